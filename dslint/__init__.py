@@ -1,0 +1,31 @@
+"""Find the faults that break PyTorch DataLoader workers, without running the code."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from dslint.api import check
+    from dslint.diagnostic import Diagnostic, Location, Related
+    from dslint.errors import DslintError, IncompleteAnalysisWarning
+
+__version__ = "0.1.0"
+__all__ = ["Diagnostic", "DslintError", "IncompleteAnalysisWarning", "Location", "Related", "check"]
+
+# Exports load on first use, so that the command pays only for what a run needs.
+_HOMES = {
+    "Diagnostic": "diagnostic",
+    "DslintError": "errors",
+    "IncompleteAnalysisWarning": "errors",
+    "Location": "diagnostic",
+    "Related": "diagnostic",
+    "check": "api",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'dslint' has no attribute {name!r}")
+        return getattr(import_module(f"dslint.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""Find and decode files, buffers and notebook cells."""

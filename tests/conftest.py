@@ -1,0 +1,83 @@
+"""Fixtures that build small projects and run the installed command on them."""
+
+import json
+import os
+import shutil
+import subprocess
+import sysconfig
+import textwrap
+from pathlib import Path
+
+import pytest
+
+COMMAND = shutil.which("dslint", path=sysconfig.get_path("scripts"))
+
+
+class Sandbox:
+    """A project folder, and the `dslint` command run inside it."""
+
+    command = COMMAND
+
+    def __init__(self, root: Path):
+        self.root = root
+
+    def write(self, files):
+        """Write {relative path: content}. Text is dedented, bytes are kept, and a list is a notebook."""
+        for name, content in files.items():
+            if isinstance(content, list):
+                content = json.dumps(_notebook(content)).encode()
+            elif isinstance(content, str):
+                content = _dedent(content).encode()
+            path = self.root / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+        return self
+
+    def run(self, *args, stdin="", cwd=".", env=None):
+        """Run `dslint ARGS` and return the completed process, which must not have crashed."""
+        assert COMMAND, "dslint is not installed in this environment"
+        inherited = {k: v for k, v in os.environ.items() if k not in ("NO_COLOR", "FORCE_COLOR")}
+        result = subprocess.run(
+            [COMMAND, *map(str, args)],
+            cwd=self.root / cwd,
+            input=stdin,
+            env={**inherited, "PYTHONIOENCODING": "utf-8", **(env or {})},
+            capture_output=True,
+            encoding="utf-8",
+            timeout=120,
+        )
+        assert "Traceback" not in result.stderr, result.stderr
+        assert "internal error" not in result.stderr, result.stderr
+        return result
+
+    def findings(self, *args, **options):
+        """The findings of `dslint ARGS`, as parsed JSON."""
+        result = self.run("--output-format", "json", *args, **options)
+        assert result.returncode in (0, 1), result.stderr
+        return json.loads(result.stdout)
+
+    def codes(self, *args, **options):
+        return [finding["code"] for finding in self.findings(*args, **options)]
+
+
+def _dedent(text):
+    return textwrap.dedent(text).removeprefix("\n")
+
+
+def _notebook(cells):
+    """A string is a code cell, and a dict is a cell as it stands."""
+    code = {"cell_type": "code", "metadata": {}, "execution_count": None, "outputs": []}
+    return {
+        "nbformat": 4,
+        "nbformat_minor": 4,
+        "metadata": {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}},
+        "cells": [cell if isinstance(cell, dict) else {**code, "source": _dedent(cell)} for cell in cells],
+    }
+
+
+@pytest.fixture
+def project(tmp_path):
+    """An empty folder with no settings and no `.git`."""
+    root = tmp_path.resolve() / "project"
+    root.mkdir()
+    return Sandbox(root)
