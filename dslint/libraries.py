@@ -1,0 +1,251 @@
+"""What dslint knows about libraries: `rules/libraries/*.toml`, extended by the user's own table.
+
+`docs/libraries.md` describes the keys.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping
+from fnmatch import fnmatchcase
+from functools import cache
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import tomli
+
+from dslint import rulebook
+
+T = TypeVar("T")
+
+
+class LoaderKind(NamedTuple):
+    parameters: tuple[str, ...] = ()
+    """Names of the positional parameters; empty means those of torch's DataLoader."""
+
+
+class DatasetKind(NamedTuple):
+    parameters: tuple[str, ...] = ()
+    iterable: bool = False
+    hooks: tuple[str, ...] = ()
+    """Methods that workers call, besides torch's own."""
+
+
+class WrapperKind(NamedTuple):
+    """An object such as `Compose`, which keeps its arguments and calls them."""
+
+    parameters: tuple[str, ...] = ()
+
+
+class When(NamedTuple):
+    """A condition on one argument of an opening call. Exactly one of the three tests is set."""
+
+    argument: str
+    position: int | None = None
+    """Counts from 0, without `self`."""
+    equals: bool | int | str | None = None
+    suffix: str | None = None
+    contains_any: str | None = None
+
+
+class HandleKind(NamedTuple):
+    id: str
+    name: str
+    """A noun phrase with its article: "an HDF5 file"."""
+    calls: tuple[str, ...] = ()
+    fork: str | None = None
+    """How it fails when forked workers use it; None if it survives."""
+    race: bool = False
+    """The failure under fork needs two processes that read."""
+    pickle: str | None = None
+    """The error that pickling it raises; None if it pickles."""
+    wraps: bool = False
+    """Under fork it behaves as the handle that is its first argument, or that it is a part of."""
+    when: When | None = None
+    parts: Mapping[str, str] = {}
+    """From "method()", "attribute", "[]", "[str]", "*" or "iter" to the id of the result."""
+    plain: frozenset[str] = frozenset()
+    """Members that neither give a part nor touch the file."""
+    loads: frozenset[str] = frozenset()
+    """Methods after which it is safe under fork."""
+    state: bool = False
+    """Not a handle, only something that cannot be pickled."""
+
+
+class Table(Generic[T]):
+    """Values by dotted name, where a key may be a pattern with `*`."""
+
+    def __init__(self, entries: Mapping[str, T]) -> None:
+        self._entries = entries
+        self._answers: dict[str, T | None] = dict(entries)
+        patterns = (key for key in entries if "*" in key)
+        self._patterns = sorted(patterns, key=lambda key: -len(key.replace("*", "")))
+
+    def get(self, name: str) -> T | None:
+        """The value for this exact name, else for the most specific pattern that matches it."""
+        if name not in self._answers:
+            matches = (self._entries[key] for key in self._patterns if fnmatchcase(name, key))
+            self._answers[name] = next(matches, None)
+        return self._answers[name]
+
+    def names(self) -> tuple[str, ...]:
+        return tuple(self._entries)
+
+
+class Libraries(NamedTuple):
+    aliases: dict[str, str]
+    loaders: Table[LoaderKind]
+    datasets: Table[DatasetKind]
+    wrappers: Table[WrapperKind]
+    calls: Table[str]
+    """From a dotted name to its role."""
+    members: dict[str, frozenset[str]]
+    handles: dict[str, HandleKind]
+    openers: Table[tuple[HandleKind, ...]]
+    """From a call to the kinds that it may open, those with a condition first."""
+
+
+def load(user: Mapping[str, Any]) -> Libraries:
+    """The shipped tables merged with the user's, which has passed `validate` and wins clashes."""
+    tables = [*shipped_tables().values(), user]
+
+    def entries(section: str) -> list[tuple[str, Any]]:
+        return [entry for table in tables for entry in table.get(section, {}).items()]
+
+    def kinds(section: str, make: Callable[..., T]) -> Table[T]:
+        return Table({name: make(**_fields(entry)) for name, entry in entries(section)})
+
+    members: dict[str, frozenset[str]] = {}
+    for group, names in entries("members"):
+        members[group] = members.get(group, frozenset()).union(names)
+
+    handles = {name: _handle_kind(name, entry) for name, entry in entries("handles")}
+    own = user.get("handles", {})
+    openers: dict[str, tuple[HandleKind, ...]] = {}
+    for kind in sorted(handles.values(), key=lambda kind: (kind.when is None, kind.id not in own)):
+        for call in kind.calls:
+            openers[call] = (*openers.get(call, ()), kind)
+
+    return Libraries(
+        aliases=dict(entries("aliases")),
+        loaders=kinds("loaders", LoaderKind),
+        datasets=kinds("datasets", DatasetKind),
+        wrappers=kinds("wrappers", WrapperKind),
+        calls=Table({name: role for role, names in entries("calls") for name in names}),
+        members=members,
+        handles=handles,
+        openers=Table(openers),
+    )
+
+
+@cache
+def shipped_tables() -> dict[str, dict[str, Any]]:
+    """The contents of each file in `rules/libraries/`, by file name."""
+    folder = os.path.join(rulebook.folder(), "libraries")
+    tables = {}
+    for name in sorted(os.listdir(folder)):
+        if name.endswith(".toml"):
+            with open(os.path.join(folder, name), "rb") as file:
+                tables[name] = tomli.load(file)
+    return tables
+
+
+def _fields(entry: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        key.replace("-", "_"): tuple(value) if isinstance(value, list) else value
+        for key, value in entry.items()
+    }
+
+
+def _handle_kind(name: str, entry: Mapping[str, Any]) -> HandleKind:
+    fields = _fields(entry)
+    if "when" in fields:
+        fields["when"] = When(**_fields(fields["when"]))
+    for key in ("plain", "loads"):
+        fields[key] = frozenset(fields.get(key, ()))
+    return HandleKind(id=name, **fields)
+
+
+# Each shape is named as an error message calls it.
+_TEXT = "a string"
+_FLAG = "true or false"
+_NAMES = "a list of strings"
+_TABLE = "a table"
+_INDEX = "a whole number from 0"
+_SCALAR = "a string, a whole number, true or false"
+_FITS: dict[str, Callable[[Any], bool]] = {
+    _TEXT: lambda value: isinstance(value, str),
+    _FLAG: lambda value: isinstance(value, bool),
+    _NAMES: lambda value: isinstance(value, list) and all(isinstance(v, str) for v in value),
+    _TABLE: lambda value: isinstance(value, Mapping),
+    _INDEX: lambda value: type(value) is int and value >= 0,
+    _SCALAR: lambda value: isinstance(value, str | int),
+}
+_KIND_KEYS = {
+    "loaders": {"parameters": _NAMES},
+    "datasets": {"parameters": _NAMES, "iterable": _FLAG, "hooks": _NAMES},
+    "wrappers": {"parameters": _NAMES},
+    "handles": {
+        **dict.fromkeys(["name", "fork", "pickle"], _TEXT),
+        **dict.fromkeys(["race", "wraps", "state"], _FLAG),
+        **dict.fromkeys(["calls", "plain", "loads"], _NAMES),
+        **dict.fromkeys(["when", "parts"], _TABLE),
+    },
+}
+_WHEN_TESTS = {"equals": _SCALAR, "suffix": _TEXT, "contains-any": _TEXT}
+
+
+def validate(table: Mapping[str, Any]) -> None:
+    """Raise ValueError, with one line that names the key, unless `load` can use `table`."""
+    _check_keys(table, dict.fromkeys(["aliases", "calls", "members", *_KIND_KEYS], _TABLE), "")
+    for name, target in table.get("aliases", {}).items():
+        _check_shape(target, _TEXT, f'aliases."{name}"')
+    for section in ("calls", "members"):
+        if section in table:
+            _check_keys(table[section], dict.fromkeys(_shipped_keys(section), _NAMES), section)
+    for section, keys in _KIND_KEYS.items():
+        for name, entry in table.get(section, {}).items():
+            _check_keys(entry, keys, f'{section}."{name}"')
+    for name, entry in table.get("handles", {}).items():
+        _check_handle(entry, {*table["handles"], *_shipped_keys("handles")}, f'handles."{name}"')
+
+
+def _shipped_keys(section: str) -> list[str]:
+    return [key for table in shipped_tables().values() for key in table.get(section, {})]
+
+
+def _check_handle(entry: Mapping[str, Any], ids: Collection[str], place: str) -> None:
+    if "name" not in entry:
+        raise ValueError(f'`{place}` needs a `name`, such as "an HDF5 file"')
+    for part, target in entry.get("parts", {}).items():
+        _check_shape(target, _TEXT, f'{place}.parts."{part}"')
+        if target not in ids:
+            raise ValueError(f"unknown handle `{target}` in `{place}.parts`{_hint(target, ids)}")
+    if "when" in entry:
+        when = entry["when"]
+        _check_keys(when, {"argument": _TEXT, "position": _INDEX, **_WHEN_TESTS}, f"{place}.when")
+        if "argument" not in when or sum(test in when for test in _WHEN_TESTS) != 1:
+            tests = ", ".join(f"`{test}`" for test in _WHEN_TESTS)
+            raise ValueError(f"`{place}.when` needs `argument` and exactly one of {tests}")
+
+
+def _check_keys(table: Any, shapes: Mapping[str, str], place: str) -> None:
+    _check_shape(table, _TABLE, place or "libraries")
+    for key, value in table.items():
+        path = f"{place}.{key}" if place else key
+        if key not in shapes:
+            raise ValueError(f"unknown key `{path}`{_hint(key, shapes)}")
+        _check_shape(value, shapes[key], path)
+
+
+def _check_shape(value: Any, shape: str, place: str) -> None:
+    if not _FITS[shape](value):
+        raise ValueError(f"`{place}` must be {shape}, not {value!r}")
+
+
+def _hint(word: str, known: Iterable[str]) -> str:
+    from difflib import get_close_matches
+
+    choices = sorted(known)
+    if nearest := get_close_matches(word, choices, n=1):
+        return f"; did you mean `{nearest[0]}`?"
+    return f"; expected one of {', '.join(choices)}" if 0 < len(choices) <= 15 else ""

@@ -1,0 +1,85 @@
+"""The list of rules and their pages. Every command imports this, so it stays cheap."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import NamedTuple
+
+
+class Rule(NamedTuple):
+    code: str
+    name: str
+    summary: str
+    default: bool = True
+    """Whether the rule runs when nothing is selected."""
+
+
+RULES: tuple[Rule, ...] = (
+    Rule("DSL001", "unreadable-source", "A file or notebook cell cannot be decoded or parsed."),
+    Rule("DSL002", "unused-suppression", "An ignore comment hides nothing or names no known rule."),
+    Rule("DSL101", "cuda-in-dataset", "What is sent to workers holds a CUDA tensor or module."),
+    Rule("DSL102", "cuda-in-worker", "Code that runs in a worker starts or uses CUDA."),
+    Rule("DSL201", "shared-handle", "A file or connection is opened before workers start."),
+    Rule("DSL301", "missing-main-guard", "Workers are started by code that runs at import."),
+    Rule("DSL302", "notebook-definition", "Workers need a class or function from a notebook."),
+    Rule("DSL401", "patched-pickler", "The pickler that serves workers is monkeypatched."),
+)
+
+# A phrase shorter than this ("TypeError: cannot pickle") is common to unrelated errors.
+_TELLING_WORDS = 4
+
+
+def find(code_or_name: str) -> Rule | None:
+    """The rule with this code or name, in any letter case."""
+    wanted = code_or_name.strip().lower()
+    return next((rule for rule in RULES if wanted in (rule.code.lower(), rule.name)), None)
+
+
+def folder() -> str:
+    """Where the pages and `libraries/` are: inside the package, or beside it in a checkout."""
+    package = os.path.dirname(os.path.abspath(__file__))
+    shipped = os.path.join(package, "rules")
+    return shipped if os.path.isdir(shipped) else os.path.join(os.path.dirname(package), "rules")
+
+
+def page(rule: Rule) -> str:
+    """The rule's page, as Markdown."""
+    with open(os.path.join(folder(), f"{rule.name}.md"), encoding="utf-8") as file:
+        return file.read()
+
+
+def error_messages(rule: Rule) -> list[str]:
+    """The fenced lines of the page's "Error messages" section, where `...` stands for any text."""
+    section = page(rule).partition("\n## Error messages\n")[2].partition("\n## ")[0]
+    blocks = re.findall(r"^```text\n(.*?)^```", section, re.MULTILINE | re.DOTALL)
+    return [line for block in blocks for line in block.splitlines() if line]
+
+
+def rules_for_error(text: str) -> list[Rule]:
+    """The rules that cause a pasted error (a fragment or a whole traceback), best match first."""
+    pasted = _words(text)
+    scores = {
+        rule: max((_overlap(pasted, message) for message in error_messages(rule)), default=0)
+        for rule in RULES
+    }
+    return sorted((rule for rule in RULES if scores[rule]), key=lambda rule: -scores[rule])
+
+
+def _words(text: str) -> str:
+    """`text` without case or punctuation, which shells and terminals mangle, space-padded."""
+    return " ".join(["", *re.findall(r"\w+", text.lower()), ""])
+
+
+def _overlap(pasted: str, message: str) -> int:
+    """How many characters of `message` the paste has; 0 when it is some other error."""
+    if pasted in _words(message):
+        # A lone word counts only if it is long enough to be a name, such as BadZipFile.
+        return len(pasted) if len(pasted.split()) > 1 or len(pasted.strip()) >= 10 else 0
+    body = re.sub(r"^[\w.]+: ", "", message)
+    phrases = [_words(phrase) for phrase in re.split(r"\.\.\.|\. ", body)]
+    phrases = [phrase for phrase in phrases if phrase.strip()]
+    found = [phrase for phrase in phrases if phrase in pasted]
+    if found == phrases or any(len(phrase.split()) >= _TELLING_WORDS for phrase in found):
+        return sum(map(len, found))
+    return 0
