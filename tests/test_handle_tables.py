@@ -1,0 +1,106 @@
+"""Every kind of handle in the tables is reported under exactly the start methods that it fails under."""
+
+import pytest
+
+import dslint
+from dslint import libraries
+
+KINDS = libraries.load({}).handles
+
+PROGRAM = """
+import {module}
+import io
+from torch.utils.data import DataLoader, Dataset
+
+class Records(Dataset):
+    def __init__(self):
+        self.handle = {opening}
+
+    def __len__(self):
+        return 8
+
+    def __getitem__(self, index):
+        return self.handle.read(index)
+
+if __name__ == "__main__":
+    for batch in DataLoader(Records(), num_workers={workers}):
+        print(batch)
+"""
+FORK = {"fork"}
+PICKLED = {"forkserver", "spawn"}
+
+
+def failing_methods(project, opening, workers=2):
+    module = opening.partition("(")[0].rpartition(".")[0] or "builtins"
+    # Only the modules in a dotted name can be imported, not a class such as Path.
+    first, *rest = module.split(".")
+    module = ".".join([first, *(part for part in rest if part.islower() or part == "Image")])
+    project.write({"train.py": PROGRAM.format(module=module, opening=opening, workers=workers)})
+    findings = dslint.check([project.root])
+    assert [finding.code for finding in findings] in ([], ["DSL201"])
+    return {method for finding in findings for method in finding.start_methods}
+
+
+def opening_call(kind, call):
+    """Source for a call that meets the kind's condition."""
+    arguments = ['"data"']
+    if call == "pathlib.Path.open":
+        call, arguments = 'pathlib.Path("data").open', []
+    if (when := kind.when) and when.suffix:
+        arguments = [repr("data" + when.suffix)]
+    elif when:
+        value = when.contains_any[0] if when.contains_any else when.equals
+        arguments = [*arguments[: when.position], f"{when.argument}={value!r}"]
+    return f"{call.removeprefix('builtins.')}({', '.join(arguments)})"
+
+
+@pytest.mark.parametrize(
+    ("kind", "call"),
+    [
+        pytest.param(kind, call, id=f"{kind.id}:{call}")
+        for kind in KINDS.values()
+        for call in kind.calls
+        if not kind.state
+    ],
+)
+def test_finding_names_the_start_methods_of_the_table(kind, call, project):
+    expected = (FORK if kind.fork else set()) | (PICKLED if kind.pickle else set())
+    assert failing_methods(project, opening_call(kind, call)) == expected
+
+
+@pytest.mark.parametrize(
+    ("opening", "expected"),
+    [
+        ('open("log", "a")', PICKLED),
+        ('pathlib.Path("log").open("w")', PICKLED),
+        ('pathlib.Path("data").open("rb")', FORK | PICKLED),
+        ('tarfile.open("data.tar.xz", "r:xz")', FORK | PICKLED),
+        ('zipfile.ZipFile(io.BytesIO(b""))', PICKLED),
+        ('zipfile.ZipFile("data.zip").open("member")', FORK | PICKLED),
+        ('h5py.File("data.h5")["images"]', PICKLED),
+        ('h5py.File("data.h5").keys()', PICKLED),
+        ('h5py.File(open("data.h5", "rb"))["images"]', FORK | PICKLED),
+        ('h5py.File("data.h5")["images"][:]', set()),
+        ('h5py.File("data.h5")["images"].shape', set()),
+        ('netCDF4.Dataset("data.nc").variables["wind"]', PICKLED),
+        ('tables.open_file("data.h5").root.images', PICKLED),
+        ('lmdb.open("data").begin()', PICKLED),
+        ('sqlite3.connect("data.db").cursor()', PICKLED),
+        ('pymongo.MongoClient()["shop"].orders', FORK | PICKLED),
+        ('fsspec.open("data").open()', FORK),
+        ('zarr.open(zarr.storage.ZipStore("data.zip"))', FORK),
+        ('numpy.load("data.npy", mmap_mode="r")', set()),
+        ('numpy.load("data.npz")["images"]', set()),
+        ('PIL.Image.open("photo.png").convert("RGB")', set()),
+    ],
+)
+def test_modes_parts_and_wrapped_sources(opening, expected, project):
+    assert failing_methods(project, opening) == expected
+
+
+@pytest.mark.parametrize(
+    ("opening", "expected"),
+    [('open("data", "rb")', PICKLED), ('cv2.VideoCapture("clip.mp4")', FORK | PICKLED)],
+)
+def test_one_worker_escapes_only_a_race(opening, expected, project):
+    assert failing_methods(project, opening, workers=1) == expected
