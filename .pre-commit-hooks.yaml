@@ -1,0 +1,9 @@
+- id: dslint
+  name: dslint
+  description: Find the faults that break PyTorch DataLoader workers.
+  entry: dslint check --force-exclude
+  language: python
+  types_or: [python, jupyter]
+  # Every run analyses the whole project, so parallel batches would repeat both work and findings.
+  require_serial: true
+  minimum_pre_commit_version: "2.9.2"

@@ -1,0 +1,110 @@
+"""`dslint check`."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Mapping
+
+import click
+
+from dslint.config import OUTPUT_FORMATS, Overrides
+from dslint.errors import DslintError
+from dslint.report import summary
+from dslint.report.text import describe_unchecked
+from dslint.run import Outcome, run
+from dslint.source.decoding import decode_document, read_document
+from dslint.source.document import Document
+
+_STDIN = "-"
+
+
+@click.command()
+@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@click.option(
+    "--select", multiple=True, metavar="RULES", help="Run only these: names, codes, prefixes or ALL."
+)
+@click.option("--ignore", multiple=True, metavar="RULES", help="Do not run these rules.")
+@click.option("--exclude", multiple=True, metavar="GLOBS", help="Skip these files and folders.")
+@click.option("--force-exclude", is_flag=True, help="Skip excluded paths even when they are named.")
+@click.option(
+    "--start-method",
+    "start_methods",
+    multiple=True,
+    metavar="METHODS",
+    help="Assume only these of fork, forkserver and spawn, where the code selects none.",
+)
+@click.option("--output-format", metavar="|".join(OUTPUT_FORMATS), help="How to print findings.")
+@click.option("--statistics", is_flag=True, help="Print a count for each rule instead of the findings.")
+@click.option("--exit-zero", is_flag=True, help="Exit with status 0 even if there are findings.")
+@click.option("--no-cache", is_flag=True, help="Neither read nor write the cache.")
+@click.option("--config", metavar="FILE", help="Read settings from this file instead of the project's.")
+@click.option("--stdin-filename", metavar="PATH", help="The file that standard input stands for.")
+def check(
+    paths: tuple[str, ...],
+    config: str | None,
+    stdin_filename: str | None,
+    **flags: tuple[str, ...] | str | bool | None,
+) -> int:
+    """Check files and folders (default: the current folder; `-` is standard input).
+
+    The whole project is analysed, and the findings that touch the named paths are shown. Lists are
+    separated by commas. The exit status is 0 if clean, 1 with findings, and 2 if dslint could not run.
+    """
+    paths = paths or (_STDIN if stdin_filename else os.curdir,)
+    buffers: dict[str, Document] = {}
+    if _STDIN in paths:
+        name = os.path.abspath(stdin_filename or "<stdin>.py")
+        buffers[name] = decode_document(name, sys.stdin.buffer.read())
+        paths = tuple(name if path == _STDIN else path for path in paths)
+    elif stdin_filename:
+        raise DslintError("--stdin-filename needs `-` among the paths")
+    options = {
+        key.replace("_", "-"): _split(value) if isinstance(value, tuple) else value
+        for key, value in flags.items()
+        if value
+    }
+    outcome = run(paths, Overrides(config, options), buffers)
+
+    for place in outcome.unchecked:
+        click.echo(f"warning: {describe_unchecked(place)}", err=True)
+    if not outcome.file_count and not outcome.settings.force_exclude:
+        click.echo("warning: no Python files or notebooks were found", err=True)
+    colour = _wants_colour()
+    click.echo(_render(outcome, buffers, colour), nl=False, color=colour)
+    failed = any(diagnostic.severity != "note" for diagnostic in outcome.diagnostics)
+    return int(failed and not outcome.settings.exit_zero)
+
+
+def _split(lists: tuple[str, ...]) -> list[str]:
+    return [word.strip() for words in lists for word in words.split(",") if word.strip()]
+
+
+def _wants_colour() -> bool:
+    if os.environ.get("NO_COLOR"):
+        return False
+    return bool(os.environ.get("FORCE_COLOR")) or (sys.stdout.isatty() and os.environ.get("TERM") != "dumb")
+
+
+def _render(outcome: Outcome, buffers: Mapping[str, Document], colour: bool) -> str:
+    diagnostics, unchecked, file_count, settings = outcome
+    as_json = settings.output_format == "json"
+    if settings.statistics:
+        from dslint.report import statistics
+
+        body = statistics.render(diagnostics, as_json)
+    elif as_json:
+        from dslint.report import json
+
+        body = json.render(diagnostics)
+    elif settings.output_format == "concise":
+        from dslint.report import concise
+
+        body = concise.render(diagnostics, colour)
+    else:
+        from dslint.report import full
+
+        body = full.render(diagnostics, lambda path: buffers.get(path) or read_document(path), colour)
+    if as_json:
+        return body
+    return body + summary.render(diagnostics, file_count, len(unchecked), settings.start_methods)

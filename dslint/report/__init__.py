@@ -1,0 +1,1 @@
+"""Print findings: one module for each format."""

@@ -1,0 +1,78 @@
+"""The full format: each finding with its source line and its trace."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+
+from dslint.diagnostic import PLATFORMS, Diagnostic, Location
+from dslint.report.text import headline, paint, place, visible
+from dslint.source.document import Document
+
+# How many characters of a long line are shown before, in and after the marked range.
+_BEFORE, _MARKED, _AFTER = 80, 120, 60
+# Rules numbered below 100 are about the source text, whatever starts the workers.
+_SOURCE_RULES = "DSL0"
+
+
+def render(diagnostics: Sequence[Diagnostic], read: Callable[[str], Document], colour: bool) -> str:
+    @lru_cache(maxsize=1)  # Findings come sorted by file.
+    def lines_of(path: str) -> dict[int | None, list[str]]:
+        return {cell.number: cell.text.split("\n") for cell in read(path).cells}
+
+    def source_line(location: Location) -> str | None:
+        lines = lines_of(location.path).get(location.cell, [])
+        return lines[location.row - 1] if 0 < location.row <= len(lines) else None
+
+    return "".join("\n".join(_finding(d, source_line(d.location), colour)) + "\n\n" for d in diagnostics)
+
+
+def _finding(diagnostic: Diagnostic, line: str | None, colour: bool) -> Iterator[str]:
+    def frame(text: str) -> str:
+        return paint(text, "frame", colour)
+
+    location = diagnostic.location
+    margin = " " * len(str(location.row))
+    yield headline(diagnostic, colour)
+    yield f"{margin}{frame('-->')} {place(location)}"
+    if line is not None:
+        before, marked, after = _split(line, location)
+        underline = f"{'^' * max(_width(marked), 1)} {visible(diagnostic.label)}".rstrip()
+        yield f"{margin} {frame('|')}"
+        yield f"{frame(f'{location.row} |')} {before}{marked}{after}".rstrip()
+        yield f"{margin} {frame('|')} {' ' * _width(before)}{paint(underline, diagnostic.severity, colour)}"
+
+    places = [place(step.location) for step in diagnostic.related]
+    widest = max(map(_width, places), default=0)
+    for where, step in zip(places, diagnostic.related, strict=True):
+        yield f"{margin}{frame(':::')} {where}{' ' * (widest - _width(where))}  {visible(step.message)}"
+    if diagnostic.detail:
+        yield f"{margin} {frame('=')} {visible(diagnostic.detail)}"
+    if diagnostic.start_methods and not diagnostic.code.startswith(_SOURCE_RULES):
+        methods = ", ".join(f"{method} ({PLATFORMS[method]})" for method in diagnostic.start_methods)
+        yield f"{margin} {frame('=')} Applies under {methods}."
+    if diagnostic.help:
+        yield f"{paint('help', 'help', colour)}: {visible(diagnostic.help)}"
+
+
+def _split(line: str, location: Location) -> list[str]:
+    """The printable text before, in and after the location's range on its first line."""
+    start = location.column - 1
+    end = max(location.end_column - 1, start) if location.end_row == location.row else len(line.rstrip())
+    before, marked, after = line[:start], line[start:end], line[end:]
+    if len(before) > _BEFORE:
+        before = "..." + before[-_BEFORE:]
+    if len(marked) > _MARKED:
+        marked, after = marked[:_MARKED], "..."
+    if len(after) > _AFTER:
+        after = after[:_AFTER] + "..."
+    return [visible(part.replace("\t", "    ")) for part in (before, marked, after)]
+
+
+def _width(text: str) -> int:
+    """The columns that printable text takes in a terminal."""
+    return sum(
+        0 if unicodedata.combining(char) else 2 if unicodedata.east_asian_width(char) in ("W", "F") else 1
+        for char in text
+    )

@@ -1,0 +1,42 @@
+"""The JSON format: a list of findings, for other programs."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+
+from dslint.diagnostic import Diagnostic, Location
+from dslint.report.text import relative_path
+
+
+def render(diagnostics: Sequence[Diagnostic]) -> str:
+    return dump([_finding(diagnostic) for diagnostic in diagnostics])
+
+
+def dump(rows: Sequence[object]) -> str:
+    """ASCII only, so that the output is the same in any console's encoding."""
+    return json.dumps(rows, indent=2) + "\n"
+
+
+def _finding(diagnostic: Diagnostic) -> dict[str, object]:
+    return {
+        "code": diagnostic.code,
+        "name": diagnostic.name,
+        "severity": diagnostic.severity,
+        "message": diagnostic.message,
+        "detail": diagnostic.detail,
+        "help": diagnostic.help,
+        "start_methods": diagnostic.start_methods,
+        **_place(diagnostic.location),
+        "related": [{"message": step.message, **_place(step.location)} for step in diagnostic.related],
+        "fix": None,
+    }
+
+
+def _place(location: Location) -> dict[str, object]:
+    return {
+        "filename": relative_path(location.path),
+        "cell": location.cell,
+        "location": {"row": location.row, "column": location.column},
+        "end_location": {"row": location.end_row, "column": location.end_column},
+    }

@@ -1,0 +1,33 @@
+"""The closing lines of the formats that people read."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import get_args
+
+from dslint.diagnostic import PLATFORMS, Diagnostic, Severity, StartMethod
+from dslint.report.text import counted
+
+
+def render(
+    diagnostics: Sequence[Diagnostic], file_count: int, unchecked: int, start_methods: Collection[StartMethod]
+) -> str:
+    counts = Counter(diagnostic.severity for diagnostic in diagnostics)
+    found = ", ".join(
+        counted(counts[severity], severity) for severity in get_args(Severity) if counts[severity]
+    )
+    checked = f"Checked {counted(file_count, 'file')}"
+    if unchecked:
+        lines = [f"{checked}: {found or 'nothing found'}, but {counted(unchecked, 'place')} went unchecked."]
+    else:
+        lines = [f"{checked}: {found or 'all clear'}."]
+
+    if partial := sum(set(d.start_methods) < set(start_methods) for d in diagnostics):
+        subject = f"{counted(partial, 'finding')} {'applies' if partial == 1 else 'apply'}"
+        example = f'start-methods = ["fork"] in [tool.dslint] for {PLATFORMS["fork"]}'
+        lines += [
+            f"{subject} only under some start methods. To check only yours, pass --start-method",
+            f"or name them in the settings, such as {example}.",
+        ]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,49 @@
+"""Pieces that the formats share: paths, places, colour, and users' text made safe to print."""
+
+from __future__ import annotations
+
+import os
+import unicodedata
+
+from dslint.diagnostic import Diagnostic, Location, Related
+
+_STYLES = {"bold": "1", "error": "1;31", "warning": "1;33", "note": "1;36", "help": "1;32", "frame": "1;34"}
+
+
+def paint(text: str, style: str, colour: bool) -> str:
+    return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if colour and text else text
+
+
+def visible(text: str) -> str:
+    """Spell out the characters that a terminal would obey or hide, such as escapes and line breaks."""
+    if text.isprintable():
+        return text
+    return "".join(
+        char if char.isprintable() or unicodedata.category(char) == "Zs" else ascii(char)[1:-1]
+        for char in text
+    )
+
+
+def relative_path(path: str) -> str:
+    try:
+        return os.path.relpath(path)
+    except ValueError:  # On another drive.
+        return path
+
+
+def place(location: Location) -> str:
+    cell = "" if location.cell is None else f":cell {location.cell}"
+    return f"{visible(relative_path(location.path))}{cell}:{location.row}:{location.column}"
+
+
+def headline(diagnostic: Diagnostic, colour: bool) -> str:
+    tag = paint(f"{diagnostic.severity}[{diagnostic.code}]", diagnostic.severity, colour)
+    return f"{tag} {paint(f'{diagnostic.name}: {visible(diagnostic.message)}', 'bold', colour)}"
+
+
+def describe_unchecked(unchecked: Related) -> str:
+    return f"{place(unchecked.location)}: not fully checked: {visible(unchecked.message)}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

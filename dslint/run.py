@@ -1,0 +1,86 @@
+"""Check the named paths: analyse each project, then keep the findings that the user should see."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
+from typing import NamedTuple, get_args
+
+from dslint.config import Overrides, Settings
+from dslint.diagnostic import Diagnostic, Location, Related, Severity
+from dslint.source.document import Document
+from dslint.source.project import Project
+from dslint.suppression import apply_suppressions
+from dslint.workspace import plan
+
+
+class Outcome(NamedTuple):
+    """The result of a run. `settings` are the first project's, and say how to print it."""
+
+    diagnostics: list[Diagnostic]
+    unchecked: list[Related]
+    file_count: int
+    settings: Settings
+
+
+def run(paths: Sequence[str], overrides: Overrides, buffers: Mapping[str, Document]) -> Outcome:
+    """Raises DslintError, before any analysis, for a missing path or a bad setting."""
+    jobs = plan(paths, overrides, buffers)
+    verdicts: list[list[Diagnostic]] = []
+    unchecked: list[Related] = []
+    for project, settings, unlisted in jobs:
+        unchecked += unlisted
+        if project.named:
+            found, unfinished = check_project(project, settings)
+            verdicts.append(found)
+            unchecked += unfinished
+    return Outcome(
+        _merge(verdicts),
+        sorted(set(unchecked), key=lambda place: (_position(place.location), place.message)),
+        sum(len(job.project.named) for job in jobs),
+        jobs[0].settings if jobs else Settings(),
+    )
+
+
+def check_project(project: Project, settings: Settings) -> tuple[list[Diagnostic], list[Related]]:
+    """The findings to show for one project, and the places where its analysis did not finish."""
+    from dslint.engine import analyse
+
+    analysis = analyse(project, settings)
+    # An unfinished analysis may have missed the finding that a comment is there for.
+    audited = () if analysis.unchecked else analysis.commented & project.named
+    relevant = [
+        diagnostic
+        for diagnostic in analysis.diagnostics
+        if diagnostic.location.path in project.named
+        or any(step.location.path in project.named for step in diagnostic.related)
+    ]
+    shown = [
+        diagnostic
+        for diagnostic in apply_suppressions(relevant, project, settings.selected, audited)
+        if not any(
+            diagnostic.code in codes and globs.covers(diagnostic.location.path, project.root)
+            for globs, codes in settings.per_file_ignores
+        )
+    ]
+    return shown, analysis.unchecked
+
+
+def _merge(verdicts: Iterable[list[Diagnostic]]) -> list[Diagnostic]:
+    """Sort all projects' findings. Where two report one rule at one place, the graver verdict stands."""
+
+    def rank(findings: list[Diagnostic]) -> int:
+        return min(get_args(Severity).index(finding.severity) for finding in findings)
+
+    merged: dict[tuple[Location, str], list[Diagnostic]] = {}
+    for verdict in verdicts:
+        by_place: dict[tuple[Location, str], list[Diagnostic]] = {}
+        for diagnostic in verdict:
+            by_place.setdefault((diagnostic.location, diagnostic.code), []).append(diagnostic)
+        for key, findings in by_place.items():
+            merged[key] = min(merged.get(key, findings), findings, key=rank)
+    return sorted(chain(*merged.values()), key=lambda d: (_position(d.location), d.code, d.message))
+
+
+def _position(location: Location) -> tuple[str, int, int, int]:
+    return location.path, location.cell or 0, location.row, location.column

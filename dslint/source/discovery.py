@@ -1,0 +1,92 @@
+"""Find the scripts and notebooks under a folder."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+from dslint.source.gitignore import Ignores
+from dslint.source.globs import Globs
+
+_SUFFIXES = (".py", ".ipynb")
+_SKIPPED_FOLDERS = frozenset(
+    {
+        ".direnv",
+        ".dslint_cache",
+        ".eggs",
+        ".git",
+        ".hg",
+        ".ipynb_checkpoints",
+        ".mypy_cache",
+        ".nox",
+        ".pixi",
+        ".pytest_cache",
+        ".ruff_cache",
+        ".svn",
+        ".tox",
+        ".venv",
+        "__MACOSX",
+        "__pycache__",
+        "__pypackages__",
+        "node_modules",
+        "site-packages",
+        "venv",
+    }
+)
+# An environment can have any name, but holds one of these.
+_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+
+
+class Listing(NamedTuple):
+    """What a walk found: source files, the folders entered, other projects, and (folder, error) pairs."""
+
+    files: list[str]
+    folders: set[str]
+    projects: list[str]
+    unreadable: list[tuple[str, str]]
+
+
+def discover(start: str, exclude: Globs, is_project: Callable[[str, Collection[str]], bool]) -> Listing:
+    """Walk `start`, even if it is ignored itself. Links to folders are not followed.
+
+    The walk stops at a folder for which `is_project(folder, names in it)` holds.
+    """
+    listing = Listing([], set(), [], [])
+    pending = [(start, Ignores.above(start))]
+    while pending:
+        folder, ignores = pending.pop()
+        try:
+            with os.scandir(folder) as scan:
+                entries = {entry.name: entry for entry in scan}
+        except OSError as error:
+            listing.unreadable.append((folder, error.strerror or "unknown error"))
+            continue
+        if folder != start:
+            if any(mark in entries for mark in _ENVIRONMENT_MARKS):
+                continue
+            if is_project(folder, entries):
+                listing.projects.append(folder)
+                continue
+        listing.folders.add(folder)
+        if ".gitignore" in entries:
+            ignores = ignores.extended(folder)
+        for name, entry in entries.items():
+            is_folder = entry.is_dir(follow_symlinks=False)
+            wanted = (
+                name not in _SKIPPED_FOLDERS if is_folder else name.endswith(_SUFFIXES) and _is_file(entry)
+            )
+            if not wanted or exclude.matches(entry.path) or ignores.hides(entry.path, is_folder):
+                continue
+            if is_folder:
+                pending.append((entry.path, ignores))
+            else:
+                listing.files.append(entry.path)
+    return listing
+
+
+def _is_file(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_file()
+    except OSError:  # A loop of links.
+        return False
