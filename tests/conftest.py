@@ -81,3 +81,35 @@ def project(tmp_path):
     root = tmp_path.resolve() / "project"
     root.mkdir()
     return Sandbox(root)
+
+
+@pytest.fixture
+def split_fault(project):
+    """A project with one fault, DSL201 under spawn and forkserver: data.py opens what train.py sends."""
+    return project.write(
+        {
+            "dslint.toml": "",
+            "other.py": "x = 1\n",
+            "data.py": """
+                import h5py
+
+                class Scans:
+                    def __init__(self, path):
+                        self.file = h5py.File(path, "r")
+
+                    def __len__(self):
+                        return 8
+
+                    def __getitem__(self, index):
+                        return self.file["x"][index]
+                """,
+            "train.py": """
+                from torch.utils.data import DataLoader
+                from data import Scans
+
+                if __name__ == "__main__":
+                    for batch in DataLoader(Scans("a.h5"), num_workers=2):
+                        print(batch)
+                """,
+        }
+    )

@@ -14,11 +14,13 @@ if TYPE_CHECKING:
 
 class _IgnoreFile(NamedTuple):
     prefix: str
-    spec: GitIgnoreSpec
+    for_files: GitIgnoreSpec
+    for_folders: GitIgnoreSpec
 
     def verdict(self, path: str, is_folder: bool) -> bool | None:
         """True if ignored, False if taken back with `!`, and None if no pattern matches."""
-        return self.spec.check_file(path[len(self.prefix) :] + ("/" if is_folder else "")).include
+        spec = self.for_folders if is_folder else self.for_files
+        return spec.check_file(path[len(self.prefix) :]).include
 
 
 class Ignores(NamedTuple):
@@ -51,7 +53,9 @@ class Ignores(NamedTuple):
                 lines = [line for line in file.read().split("\n") if line and not line.startswith("#")]
         if not lines:
             return self
-        return Ignores((_IgnoreFile(os.path.join(folder, ""), _compile(lines)), *self.files))
+        # pathspec judges only files as git does, so a folder is put to it as a file, and `name/` as `name`.
+        for_folders = _compile([line.rstrip().removesuffix("/") for line in lines])
+        return Ignores((_IgnoreFile(os.path.join(folder, ""), _compile(lines), for_folders), *self.files))
 
     def hides(self, path: str, is_folder: bool) -> bool:
         for file in self.files:
