@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from fnmatch import fnmatchcase
 from functools import cache
@@ -78,7 +79,7 @@ class Table(Generic[T]):
         self._entries = entries
         self._answers: dict[str, T | None] = dict(entries)
         patterns = (key for key in entries if "*" in key)
-        self._patterns = sorted(patterns, key=lambda key: -len(key.replace("*", "")))
+        self._patterns = sorted(patterns, key=lambda key: -len(re.sub(r"\*|\[.*?\]", "", key)))
 
     def get(self, name: str) -> T | None:
         """The value for this exact name, else for the most specific pattern that matches it."""

@@ -1,0 +1,118 @@
+"""Combine and narrow values that depend on conditions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from dslint.analysis.values import (
+    ALWAYS,
+    MISSING,
+    Choice,
+    Const,
+    Guard,
+    Instance,
+    Member,
+    Tensor,
+    Text,
+    Unknown,
+    Value,
+    taint_of,
+)
+
+MAX_CONSTANTS = 12
+MAX_OPTIONS = 48
+
+
+def conflicts(guard: Guard, path: Guard) -> bool:
+    return any(-literal in path for literal in guard)
+
+
+def options_of(value: Value) -> tuple[tuple[Guard, Value], ...]:
+    return value.options if type(value) is Choice else ((ALWAYS, value),)
+
+
+def possibilities(value: Value | None) -> list[Value]:
+    return [] if value is None else [item for _, item in options_of(value) if item is not MISSING]
+
+
+def is_bland(value: Value) -> bool:
+    """Whether nothing is known about it beyond its taint."""
+    if type(value) is Unknown:
+        return not value.slots and value.default is None and not value.is_number
+    return type(value) is Tensor and not value.slots
+
+
+def is_simple(value: Value) -> bool:
+    """Whether it can hold no object."""
+    if type(value) is Choice:
+        return all(is_simple(item) for _, item in value.options)
+    if type(value) is Unknown or type(value) is Tensor or type(value) is Text:
+        return not value.slots
+    if type(value) is Member:
+        return not value.slots and isinstance(value.receiver, Unknown | Instance)
+    return type(value) is Const or value is MISSING
+
+
+def choose(options: Iterable[tuple[Guard, Value]]) -> Value:
+    """One value that stands for all the options."""
+    merged: dict[object, tuple[Guard, Value]] = {}
+    for outer, value in options:
+        for inner, item in options_of(value):
+            if inner and conflicts(inner, outer):
+                continue
+            guard = outer | inner
+            key: object = item
+            if type(item) is Const:
+                key = (type(item.value), item.value, item.taint)
+            elif is_bland(item):
+                key = type(item)
+            if key in merged:
+                earlier, other = merged[key]
+                guard &= earlier
+                if other is not item and isinstance(item, Unknown):
+                    item = type(item)(item.taint | other.taint)
+            merged[key] = (guard, item)
+    kept = list(merged.values())
+    if len(kept) > MAX_CONSTANTS:
+        simple = [item for _, item in kept if is_simple(item) and item is not MISSING]
+        if len(simple) > MAX_CONSTANTS:
+            kept = [entry for entry in kept if not is_simple(entry[1]) or entry[1] is MISSING]
+            kept.insert(0, (ALWAYS, Unknown(taint_of(simple))))
+        del kept[MAX_OPTIONS:]
+    if not kept:
+        return MISSING
+    return kept[0][1] if len(kept) == 1 and not kept[0][0] else Choice(tuple(kept))
+
+
+def either(values: Iterable[Value]) -> Value:
+    return choose((ALWAYS, value) for value in values)
+
+
+def narrow(value: Value, path: Guard) -> Value:
+    """`value` without the options that cannot hold on this path."""
+    if type(value) is not Choice:
+        return value
+    live = [entry for entry in value.options if not conflicts(entry[0], path)]
+    if len(live) == 1 and (live[0][0] <= path or len(value.options) > 1 or live[0][1] is MISSING):
+        return live[0][1]
+    if len(live) == len(value.options):
+        return value
+    return Choice(tuple(live)) if live else MISSING
+
+
+def may_be_missing(value: Value) -> bool:
+    return value is MISSING or (type(value) is Choice and any(item is MISSING for _, item in value.options))
+
+
+def or_else(value: Value, fallback: Value) -> Value:
+    """`value`, with `fallback` wherever it is missing."""
+    if not may_be_missing(value):
+        return value
+    return choose((guard, fallback if item is MISSING else item) for guard, item in options_of(value))
+
+
+def present(value: Value) -> Value:
+    """`value` where it exists at all."""
+    if value is MISSING or not may_be_missing(value):
+        return value
+    return choose(entry for entry in options_of(value) if entry[1] is not MISSING)

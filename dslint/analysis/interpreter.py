@@ -1,0 +1,100 @@
+"""The abstract interpreter: its parts, what is running, and its budget."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+
+from dslint.analysis.frames import Frame, Worker
+from dslint.analysis.language.attributes import Attributes
+from dslint.analysis.language.calls import Calls
+from dslint.analysis.language.classes import Classes
+from dslint.analysis.language.conditions import Conditions
+from dslint.analysis.language.containers import Containers
+from dslint.analysis.language.expressions import Expressions
+from dslint.analysis.language.imports import Imports
+from dslint.analysis.language.mappings import Mappings
+from dslint.analysis.language.names import Names
+from dslint.analysis.language.operators import Operators
+from dslint.analysis.language.statements import Statements
+from dslint.analysis.models.datasets import Datasets
+from dslint.analysis.models.gpu import Gpu
+from dslint.analysis.models.handles import Handles
+from dslint.analysis.models.library import Library
+from dslint.analysis.models.loaders import Loaders
+from dslint.analysis.models.pickling import Pickling
+from dslint.analysis.models.processes import Processes
+from dslint.analysis.program import Program
+from dslint.analysis.state import State
+from dslint.analysis.values import Module, Resource, Scope, Store, Value, Write
+from dslint.analysis.workers import Workers
+from dslint.diagnostic import Location
+
+
+class Interpreter:
+    """Runs one entry point of a program, from a clean start."""
+
+    def __init__(self, program: Program, path: str, *, as_script: bool) -> None:
+        self.program = program
+        self.path = path
+        self.as_script = as_script
+        self.state: State = State()
+        self.steps = 0
+        self.misses = 0
+        """Counts reads of attributes and keys that do not exist, which a `try` may be waiting for."""
+        self.worker: Worker | None = None
+        self.main_calls: Counter[Hashable] = Counter()
+        self.loops: list[Location] = []
+        """The loops being run once to stand for all their rounds."""
+        nowhere = Module("", None, None)
+        self.frame = Frame(nowhere, nowhere)
+
+        self.names = Names(self)
+        self.imports = Imports(self)
+        self.statements = Statements(self)
+        self.expressions = Expressions(self)
+        self.conditions: Conditions = Conditions(self)
+        self.operators = Operators(self)
+        self.attributes = Attributes(self)
+        self.containers: Containers = Containers(self)
+        self.mappings: Mappings = Mappings(self)
+        self.calls: Calls = Calls(self)
+        self.classes = Classes(self)
+        self.library: Library = Library(self)
+        self.processes = Processes(self)
+        self.gpu: Gpu = Gpu(self)
+        self.handles = Handles(self)
+        self.datasets = Datasets(self)
+        self.loaders = Loaders(self)
+        self.pickling = Pickling(self)
+        self.workers = Workers(self)
+
+    def store(self, store: Store, key: Hashable, value: Value, span: Location) -> None:
+        """A write that the program makes, remembered so that a finding can point at it."""
+        self.state.write(store, key, value)
+        if type(store) is Scope:
+            return
+        if isinstance(value, Resource):
+            value.whole.homes.append((store, key))
+        if self.worker is None:
+            store.writes[key] = Write(span, self.state.main_only)
+
+    @contextmanager
+    def running(self, frame: Frame) -> Iterator[None]:
+        outer, self.frame = self.frame, frame
+        try:
+            yield
+        finally:
+            self.frame = outer
+
+    @contextmanager
+    def earlier(self, frame: Frame, *, main_only: bool) -> Iterator[None]:
+        """Run an import or a definition now, as the main process ran it before."""
+        outer = self.worker, self.loops
+        self.worker, self.loops = None, []
+        try:
+            with self.state.timeless(main_only=main_only), self.running(frame):
+                yield
+        finally:
+            self.worker, self.loops = outer

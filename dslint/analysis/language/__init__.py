@@ -1,0 +1,1 @@
+"""Python's own semantics, a file for each part of the language."""

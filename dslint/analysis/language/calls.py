@@ -1,0 +1,209 @@
+"""Call things, within limits that make recursion and huge programs end quickly."""
+
+from __future__ import annotations
+
+from dslint.analysis.choices import choose, either, is_simple, may_be_missing, or_else, present
+from dslint.analysis.frames import Frame
+from dslint.analysis.language.statements import Flow
+from dslint.analysis.part import Part
+from dslint.analysis.values import (
+    FROM_UNSEEN,
+    MISSING,
+    NEVER,
+    NONE,
+    Arguments,
+    Bound,
+    Choice,
+    Class,
+    Const,
+    Descriptor,
+    Elements,
+    External,
+    Function,
+    Instance,
+    Mapping,
+    Member,
+    Memoized,
+    Native,
+    Partial,
+    Scope,
+    Sequence,
+    Stream,
+    Tensor,
+    Unknown,
+    Value,
+    Write,
+    option,
+    taint_of,
+)
+from dslint.diagnostic import Location
+
+# Past its budget of steps, a process follows no more calls. Past half of it, only shallow ones.
+_MAIN_STEPS = 400_000
+_WORKER_STEPS = 60_000
+_MAX_DEPTH = 150
+_HURRIED_DEPTH = 6
+_MAX_RECURSION = 3
+_MAX_CALLS_WITH_SIMPLE_ARGUMENTS = 8
+_MAX_CALLS_FROM_ONE_PLACE = 64
+
+
+class Calls(Part):
+    def prepare(self) -> None:
+        self.entered: set[Location] = set()
+        self.gave_up: Location | None = None
+        self._active: dict[Location, list[Value | None]] = {}
+
+    @property
+    def is_hurried(self) -> bool:
+        return self.vm.steps > self._budget // 2
+
+    @property
+    def _budget(self) -> int:
+        return _WORKER_STEPS if self.vm.worker else _MAIN_STEPS
+
+    def call(self, callee: Value, arguments: Arguments, span: Location) -> Value:
+        vm = self.vm
+        if isinstance(callee, Function):
+            return self._function(callee, arguments, span)
+        if isinstance(callee, Bound):
+            return self.call(callee.function, arguments.shifted([callee.receiver]), span)
+        if isinstance(callee, External):
+            return vm.library.call(callee.name, arguments, span)
+        if isinstance(callee, Member):
+            return vm.library.call_member(callee.receiver, callee.name, arguments, span)
+        if isinstance(callee, Choice):
+            return self.state.each(callee, lambda item: self.call(item, arguments, span))
+        if isinstance(callee, Class):
+            return vm.classes.instantiate(callee, arguments, span)
+        if isinstance(callee, Instance):
+            return vm.datasets.call_object(callee, arguments, span)
+        if isinstance(callee, Partial):
+            merged = arguments.shifted(callee.arguments.positional)
+            merged.named = {**callee.arguments.named, **merged.named}
+            merged.spans = {**callee.arguments.spans, **merged.spans}
+            merged.more_named |= callee.arguments.more_named
+            return self.call(callee.function, merged, span)
+        if isinstance(callee, Native):
+            return callee.run(arguments, span)
+        if isinstance(callee, Descriptor):
+            return self.call(callee.function, arguments, span)
+        if isinstance(callee, Memoized):
+            return self._memoized(callee, arguments, span)
+        if isinstance(callee, Tensor):
+            return vm.gpu.forward(callee, arguments, span)
+        return vm.library.unknown_call(arguments, span, callee.taint)
+
+    def special(self, receiver: Value, name: str, span: Location, *given: Value) -> Value | None:
+        """Call a method that the program defines for `receiver`; None if it defines none."""
+        return self.method(receiver, name, Arguments(*given), span)
+
+    def method(self, receiver: Value, name: str, arguments: Arguments, span: Location) -> Value | None:
+        if not isinstance(receiver, Instance) or receiver.is_unread:
+            return None
+        if self.vm.attributes.in_lineage(receiver.lineage, name) is MISSING:
+            return None
+        return self.call(self.vm.attributes.get(receiver, name, span), arguments, span)
+
+    def _memoized(self, cache: Memoized, arguments: Arguments, span: Location) -> Value:
+        results = Mapping(cache)
+        key = Sequence("tuple", arguments.values())
+        known = present(self.vm.mappings.find(results, key))
+        if known is not MISSING and not is_simple(known):
+            return known
+        result = self.call(cache.function, arguments, span)
+        self.vm.store(cache, self.vm.mappings.token(key), result, span)
+        return result
+
+    def _function(self, function: Function, arguments: Arguments, span: Location) -> Value:
+        if not function.node.is_generator:
+            frame = self._run(function, arguments, span)
+            if frame is None:
+                return self.vm.library.unknown_call(arguments, span)
+            return choose(frame.returns) if frame.returns else Unknown(FROM_UNSEEN)
+
+        def produce(consumer: Location) -> Elements:
+            frame = self._run(function, arguments, consumer)
+            if frame is None:
+                return self.vm.containers.iterate(Unknown(FROM_UNSEEN), consumer)
+            return Elements([either(frame.yields)] if frame.yields else [], exact=False)
+
+        return Stream(produce, span, arguments.values(), self.tables.handles["generator"])
+
+    def _run(self, function: Function, arguments: Arguments, span: Location) -> Frame | None:
+        vm, state, node = self.vm, self.state, function.node
+        receiver = arguments.get(0)
+        active = self._active.setdefault(node.span, [])
+        if not self._may_enter(function, arguments, span, active):
+            return None
+        self.entered.add(node.span)
+        frame = Frame(Scope(function.scope), function.module, vm.frame, span, function)
+        frame.receiver, frame.entered = receiver, state.path
+        self._bind(function, arguments, frame.scope, span)
+        outer, vm.frame = vm.frame, frame
+        active.append(receiver)
+        try:
+            if vm.statements.run(node.body) is Flow.NEXT:
+                frame.returns.append((state.path - frame.entered, NONE))
+        finally:
+            active.pop()
+            vm.frame, state.path = outer, frame.entered
+        if len(frame.returns) == 1:
+            frame.returns[0] = (frozenset(), frame.returns[0][1])  # the other ways out raise
+        return frame
+
+    def _may_enter(
+        self, function: Function, arguments: Arguments, span: Location, active: list[Value | None]
+    ) -> bool:
+        vm = self.vm
+        if active:
+            receiver = arguments.get(0)
+            is_new_object = (
+                isinstance(receiver, Instance | Sequence | Mapping | Tensor) and receiver not in active
+            )
+            if len(active) >= _MAX_RECURSION or not is_new_object:
+                return False
+        depth = vm.frame.depth - (vm.worker.depth if vm.worker else 0)
+        if vm.steps > self._budget or depth > (_HURRIED_DEPTH if self.is_hurried else _MAX_DEPTH):
+            self.gave_up = self.gave_up or span
+            return False
+        calls = vm.worker.calls if vm.worker else vm.main_calls
+        place = (function.node.span, span)
+        calls[place] += 1
+        if calls[place] <= _MAX_CALLS_WITH_SIMPLE_ARGUMENTS:
+            return True
+        return calls[place] <= _MAX_CALLS_FROM_ONE_PLACE and not all(map(is_simple, arguments.values()))
+
+    def _bind(self, function: Function, arguments: Arguments, scope: Scope, span: Location) -> None:
+        positional, named = arguments.positional, dict(arguments.named)
+        taken = 0
+        for name, kind, _, _ in function.node.parameters:
+            value: Value
+            if kind == "*":
+                value = Sequence("tuple", positional[taken:], exact=not arguments.more_positional)
+                taken = len(positional)
+            elif kind == "**":
+                value = rest = Mapping(exact=not arguments.more_named)
+                rest.slots.update(named.items())
+                rest.taint = taint_of(named.values())
+                rest.writes = {
+                    key: Write(arguments.spans.get(key, span), self.state.main_only) for key in named
+                }
+            elif kind == "positional" and taken < len(positional):
+                value = positional[taken]
+                taken += 1
+            else:
+                value = named.pop(name, MISSING)
+                if may_be_missing(value):
+                    is_open = arguments.more_named or (arguments.more_positional and kind == "positional")
+                    value = or_else(value, unpassed(function.defaults.get(name), is_open=is_open))
+            scope.slots[name] = Unknown(FROM_UNSEEN) if value is NEVER else value
+
+
+def unpassed(default: Value | None, *, is_open: bool) -> Value:
+    """The value of a parameter that was not seen to be passed. An open call may yet have passed it."""
+    if default is None:
+        return Unknown(FROM_UNSEEN)
+    # A switch that is off by default stays off: nothing says that anyone turns it on.
+    is_switch = isinstance(default, Const) and isinstance(default.value, bool | None)
+    return option(default) if is_open and not is_switch else default

@@ -1,0 +1,187 @@
+"""Define functions and classes, and make instances."""
+
+from __future__ import annotations
+
+from dslint.analysis.choices import may_be_missing, or_else, possibilities
+from dslint.analysis.frames import Frame
+from dslint.analysis.language.calls import unpassed
+from dslint.analysis.part import Part
+from dslint.analysis.values import (
+    MISSING,
+    NONE,
+    Arguments,
+    Class,
+    Const,
+    External,
+    Function,
+    Instance,
+    Lazy,
+    Memoized,
+    Module,
+    Scope,
+    Unknown,
+    Value,
+    tick,
+)
+from dslint.diagnostic import Location
+from dslint.syntax import ir
+
+
+class Field(Value):
+    """What `dataclasses.field` returns."""
+
+    def __init__(self, default: Value | None, factory: Value | None, *, is_parameter: bool) -> None:
+        self.default = default
+        self.factory = factory
+        self.is_parameter = is_parameter
+
+
+class Classes(Part):
+    def prepare(self) -> None:
+        self._modules_being_built = 0
+
+    def define(self, node: ir.Definition) -> None:
+        vm = self.vm
+        frame = vm.frame
+        if type(frame.scope) is Scope or vm.program.registers_itself(node):
+            vm.names.bind(node.name, self._build(node), node.span)
+            return
+        when, main_only = tick(), self.state.main_only
+
+        def build() -> Value:
+            then = Frame(frame.scope, frame.module, vm.frame)
+            then.as_of = when
+            with vm.earlier(then, main_only=main_only):
+                return self._build(node)
+
+        vm.names.bind(node.name, Lazy(build), node.span)
+
+    def _build(self, definition: ir.Definition) -> Value:
+        vm = self.vm
+        node = vm.program.definition(definition) if isinstance(definition, ir.Deferred) else definition
+        value: Value = self.function(node) if isinstance(node, ir.FunctionDef) else self._class(node)
+        for expression in reversed(node.decorators):
+            decorated = vm.calls.call(vm.expressions.evaluate(expression), Arguments(value), node.span)
+            if isinstance(decorated, Memoized):
+                decorated.is_decorator = True
+            # A decorator that cannot be followed most likely leaves the behaviour as it is.
+            known = [item for item in possibilities(decorated) if not isinstance(item, Unknown | Const)]
+            if len(known) == 1:
+                value = known[0]
+            elif known and value not in known:
+                value = decorated
+        return value
+
+    def function(self, node: ir.FunctionDef) -> Function:
+        frame = self.vm.frame
+        scope = frame.scope
+        owner = scope if isinstance(scope, Class) else frame.function.owner if frame.function else None
+        function = Function(node, scope, frame.module, owner)
+        function.main_only = self.state.main_only
+        for parameter in node.parameters:
+            if parameter.default is not None:
+                function.defaults[parameter.name] = self.vm.expressions.evaluate(parameter.default)
+        return function
+
+    def _class(self, node: ir.ClassDef) -> Class:
+        vm = self.vm
+        frame = vm.frame
+        cls = Class(node, frame.scope, frame.module)
+        cls.main_only = self.state.main_only
+        bases: list[Class | Unknown] = []
+        for expression in node.bases:
+            options = [
+                base for base in possibilities(vm.expressions.evaluate(expression)) if not _is_object(base)
+            ]
+            bases += [base if isinstance(base, Class | Unknown) else Unknown() for base in options[:1]]
+        cls.lineage += _linearise(bases)
+        cls.has_fields = any(vm.library.role_of(base) == "record-base" for base in cls.lineage)
+        body = Frame(cls, frame.module, frame)
+        body.as_of = frame.as_of
+        with vm.running(body):
+            vm.statements.run(node.body)
+        return cls
+
+    def instantiate(self, cls: Class, arguments: Arguments, span: Location) -> Instance:
+        vm = self.vm
+        instance = Instance(cls, span)
+        vm.calls.entered.add(cls.node.span)
+        is_module = vm.gpu.is_module(instance)
+        if is_module:
+            vm.gpu.place_new(instance, None, span)
+        # The layers inside a network are most of a project's code, and none of its data loading.
+        if is_module and self._modules_being_built and not vm.datasets.is_dataset(instance):
+            instance.is_unread = True
+            return instance
+        self._modules_being_built += is_module
+        try:
+            self.initialise(instance, cls.lineage, arguments, span)
+        finally:
+            self._modules_being_built -= is_module
+        vm.datasets.made(instance)
+        return instance
+
+    def initialise(
+        self, instance: Instance, lineage: list[Class | Unknown], arguments: Arguments, span: Location
+    ) -> Value:
+        """Run the first `__init__` in `lineage`."""
+        vm = self.vm
+        for base in lineage:
+            if isinstance(base, Class):
+                if "__init__" in base.slots:
+                    return vm.calls.call(vm.names.read(base, "__init__"), arguments.shifted([instance]), span)
+                if base.has_fields:
+                    return self._fill_fields(instance, base, arguments, span)
+            elif isinstance(base, External) and vm.datasets.initialise(instance, base, arguments, span):
+                break
+        return NONE
+
+    def _fill_fields(self, instance: Instance, cls: Class, arguments: Arguments, span: Location) -> Value:
+        vm = self.vm
+        owners = [base for base in reversed(cls.lineage) if isinstance(base, Class) and base.has_fields]
+        position = 0
+        for name in {name: None for base in owners for name in base.node.fields}:
+            declared = vm.attributes.in_lineage(cls.lineage, name)
+            if not isinstance(declared, Field):
+                declared = Field(None if declared is MISSING else declared, None, is_parameter=True)
+            value = MISSING
+            if declared.is_parameter:
+                value = arguments.get(position, name) or MISSING
+                position += 1
+            if may_be_missing(value):
+                default = (
+                    vm.calls.call(declared.factory, Arguments(), span)
+                    if declared.factory
+                    else declared.default
+                )
+                value = or_else(value, unpassed(default, is_open=arguments.more_named))
+            vm.store(instance, name, value, span)
+        vm.calls.special(instance, "__post_init__", span)
+        return NONE
+
+
+def is_local(definition: Function | Class) -> bool:
+    """Whether it was defined inside a function, where pickle cannot find it."""
+    scope = definition.scope if isinstance(definition, Function) else definition.parent
+    while isinstance(scope, Class):
+        scope = scope.parent
+    return not isinstance(scope, Module)
+
+
+def _is_object(base: Value) -> bool:
+    names = ("builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol")
+    return isinstance(base, External) and base.name in names
+
+
+def _linearise(bases: list[Class | Unknown]) -> list[Class | Unknown]:
+    """Python's C3 method resolution order. Where there is none, any order will do."""
+    lines: list[list[Class | Unknown]] = [
+        list(base.lineage) if isinstance(base, Class) else [base] for base in bases
+    ]
+    order: list[Class | Unknown] = []
+    while lines := [line for line in lines if line]:
+        free = (line[0] for line in lines if not any(line[0] in other[1:] for other in lines))
+        head = next(free, lines[0][0])
+        order.append(head)
+        lines = [[base for base in line if base is not head] for line in lines]
+    return order

@@ -1,0 +1,212 @@
+"""Evaluate expressions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from dslint.analysis.choices import choose, options_of, present
+from dslint.analysis.language.conditions import Test
+from dslint.analysis.language.statements import Flow
+from dslint.analysis.part import Part
+from dslint.analysis.values import (
+    FROM_UNSEEN,
+    MISSING,
+    NEVER,
+    NONE,
+    Arguments,
+    Const,
+    Elements,
+    Mapping,
+    Sequence,
+    Stream,
+    Unknown,
+    Value,
+    taint_of,
+)
+from dslint.diagnostic import Location
+from dslint.syntax import ir
+
+
+class SliceKey(Value):
+    def __init__(self, bounds: list[Value]) -> None:
+        self.bounds = bounds
+        self.taint = taint_of(bounds)
+
+
+class Expressions(Part):
+    def prepare(self) -> None:
+        vm, evaluate = self.vm, self.evaluate
+        self.discarded: Location | None = None
+        """The latest call whose result is thrown away."""
+        self._handlers: dict[type, Callable[[Any], Value]] = {
+            ir.Literal: lambda node: NONE if node.value is None else Const(node.value),
+            ir.Opaque: lambda _: Unknown(),
+            ir.Name: lambda node: vm.names.lookup(node.name, node.span),
+            ir.Attribute: lambda node: vm.attributes.get(evaluate(node.value), node.name, node.span),
+            ir.Subscript: lambda node: vm.containers.get_item(
+                evaluate(node.value), evaluate(node.key), node.span
+            ),
+            ir.Slice: lambda node: SliceKey([evaluate(bound) for bound in node.bounds]),
+            ir.Call: self.call,
+            ir.Starred: lambda node: evaluate(node.value),
+            ir.Display: self._display,
+            ir.DictDisplay: self._dict,
+            ir.Binary: lambda node: vm.operators.binary(
+                node.operator, evaluate(node.left), evaluate(node.right), node.span
+            ),
+            ir.Compare: lambda node: vm.conditions.compare(
+                node.operator, evaluate(node.left), evaluate(node.right), node.span
+            ),
+            ir.Logical: self._logical,
+            ir.Not: lambda node: vm.conditions.negate(evaluate(node.value)),
+            ir.Conditional: self._conditional,
+            ir.Comprehension: self._comprehension,
+            ir.Format: lambda node: vm.operators.concatenate([evaluate(part) for part in node.parts]),
+            ir.Walrus: self._walrus,
+            ir.Yield: self._yield,
+            ir.FunctionDef: lambda node: vm.classes.function(node),
+        }
+
+    def evaluate(self, node: ir.Expr) -> Value:
+        value = self._handlers[type(node)](node)
+        return Unknown(FROM_UNSEEN) if value is MISSING or value is NEVER else value
+
+    def test(self, node: ir.Expr) -> Test:
+        return self.vm.conditions.test(self.evaluate(node))
+
+    def call(self, node: ir.Call, *, is_discarded: bool = False) -> Value:
+        self.vm.steps += 1
+        callee = self.evaluate(node.callee)
+        arguments = Arguments()
+        for argument in node.arguments:
+            value = self.evaluate(argument.value)
+            if argument.keyword:
+                arguments.named[argument.keyword] = value
+                arguments.spans[argument.keyword] = argument.span
+            elif argument.stars == 2:
+                self.vm.mappings.spread(value, arguments)
+            elif argument.stars:
+                self._spread(value, arguments, argument.span)
+            elif not arguments.more_positional:
+                arguments.spans[len(arguments.positional)] = argument.span
+                arguments.positional.append(value)
+        if is_discarded:
+            self.discarded = node.span
+        return self.vm.calls.call(callee, arguments, node.span)
+
+    def _spread(self, value: Value, arguments: Arguments, span: Location) -> None:
+        items, exact = self.vm.containers.iterate(value, span)
+        if not arguments.more_positional:
+            arguments.positional += items
+        arguments.more_positional |= not exact
+
+    def _display(self, node: ir.Display) -> Value:
+        items: list[Value] = []
+        exact = True
+        for item in node.items:
+            if type(item) is ir.Starred:
+                more = self.vm.containers.iterate(self.evaluate(item.value), node.span)
+                items += more.items
+                exact &= more.exact
+            else:
+                items.append(self.evaluate(item))
+        return self.vm.containers.sequence(node.kind, Elements(items, exact))
+
+    def _dict(self, node: ir.DictDisplay) -> Value:
+        result = Mapping()
+        for key, value, span in node.entries:
+            if key is None:
+                self.vm.mappings.update(result, self.evaluate(value), span)
+            else:
+                self.vm.mappings.put(result, self.evaluate(key), self.evaluate(value), span)
+        return result
+
+    def _pick(self, test: Test, then: Callable[[], Value], otherwise: Callable[[], Value]) -> Value:
+        arms = [(guard, arm) for guard, arm in ((test.yes, then), (test.no, otherwise)) if guard is not None]
+        return self.state.split(arms)
+
+    def _logical(self, node: ir.Logical) -> Value:
+        left = self.evaluate(node.left)
+        test = self.vm.conditions.test(left)
+        right = partial(self.evaluate, node.right)
+
+        def settled() -> Value:
+            """The options of `left` that end the evaluation."""
+            tests = [(entry, self.vm.conditions.test(entry[1])) for entry in options_of(left)]
+            return present(
+                choose(entry for entry, (yes, no) in tests if (no if node.is_and else yes) is not None)
+            )
+
+        return self._pick(test, right, settled) if node.is_and else self._pick(test, settled, right)
+
+    def _conditional(self, node: ir.Conditional) -> Value:
+        return self._pick(
+            self.test(node.test), partial(self.evaluate, node.then), partial(self.evaluate, node.otherwise)
+        )
+
+    def _walrus(self, node: ir.Walrus) -> Value:
+        value = self.evaluate(node.value)
+        self.vm.names.bind(node.target.name, value, node.target.span)
+        return value
+
+    def _yield(self, node: ir.Yield) -> Value:
+        frame = self.vm.frame
+        value = self.evaluate(node.value)
+        frame.yields += self.vm.containers.iterate(value, node.span).items if node.delegates else [value]
+        return Unknown()
+
+    def _comprehension(self, node: ir.Comprehension) -> Value:
+        vm = self.vm
+        first = self.evaluate(node.clauses[0].source)
+        frame = vm.frame
+
+        def fill(result: Sequence | Mapping) -> None:
+            inner = frame.nested()
+            inner.caller, inner.call, inner.depth = vm.frame.caller, vm.frame.call, vm.frame.depth
+            with vm.running(inner):
+                self._fill(result, node, 0, first)
+
+        if node.kind != "generator":
+            result = Mapping() if node.kind == "dict" else Sequence(node.kind)
+            loops, vm.loops = vm.loops, []  # a new container is not being added to by an outer loop
+            try:
+                fill(result)
+            finally:
+                vm.loops = loops
+            return result
+
+        def produce(_: Location) -> Elements:
+            produced = Sequence("list")
+            fill(produced)
+            return vm.containers.elements(produced)
+
+        return Stream(produce, node.span, [first], self.tables.handles["generator"])
+
+    def _fill(self, result: Sequence | Mapping, node: ir.Comprehension, at: int, source: Value) -> Flow:
+        vm = self.vm
+        clause = node.clauses[at]
+
+        def passed(checked: int) -> Flow:
+            if checked < len(clause.tests):
+                test = self.test(clause.tests[checked])
+                return vm.statements.branch(test, lambda: passed(checked + 1), lambda: Flow.NEXT)
+            if at + 1 < len(node.clauses):
+                return self._fill(result, node, at + 1, self.evaluate(node.clauses[at + 1].source))
+            if isinstance(result, Sequence):
+                vm.containers.append(result, self.evaluate(node.element), node.span)
+            else:
+                vm.mappings.put(
+                    result, self.evaluate(node.key or ir.NONE), self.evaluate(node.element), node.span
+                )
+            return Flow.NEXT
+
+        def body(item: Value) -> Flow:
+            vm.statements.assign(clause.target, item, clause.span)
+            return passed(0)
+
+        started = len(vm.loaders.started)
+        elements = vm.containers.iterate(source, clause.span)
+        with vm.loaders.feeding(started):
+            return vm.statements.repeat(elements, clause.span, body)

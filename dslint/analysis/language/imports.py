@@ -1,0 +1,160 @@
+"""Run modules. An import binds a name at once, and runs its module only when that name is used."""
+
+from __future__ import annotations
+
+import os
+
+from dslint.analysis.choices import present
+from dslint.analysis.frames import Frame
+from dslint.analysis.language.conditions import MainOnly
+from dslint.analysis.part import Part
+from dslint.analysis.resolver import Found
+from dslint.analysis.values import (
+    FROM_UNSEEN,
+    MISSING,
+    Const,
+    External,
+    Lazy,
+    Module,
+    Text,
+    Unknown,
+    Value,
+)
+from dslint.diagnostic import Location
+from dslint.syntax import ir
+
+
+class Imports(Part):
+    def prepare(self) -> None:
+        self._modules: dict[Found, Module] = {}
+        self._searching: set[tuple[Module, str]] = set()
+        self.imported: set[str] = set()
+
+    def run_entry(self) -> Module:
+        path = self.vm.path
+        folder = os.path.dirname(path) if os.path.basename(path) == "__init__.py" else None
+        if not self.vm.as_script:
+            module = self._module(Found(path, folder))
+            module.main_only = True  # nothing says when it is imported
+        else:
+            module = Module("__main__", path, None)
+            module.is_notebook = path.endswith(".ipynb")
+        self.run(module)
+        return module
+
+    def run(self, module: Module, statement: Location | None = None) -> None:
+        if module.has_run or module.path is None:
+            return
+        module.has_run = True
+        name = MainOnly(module.name) if module.name == "__main__" else Const(module.name)
+        module.slots.update({"__name__": name, "__file__": Text((None, ".py"))})
+        frame = Frame(module, module, self.vm.frame, statement)
+        with self.vm.earlier(frame, main_only=module.main_only):
+            for unit in self.vm.program.units(module.path):
+                self.vm.statements.run(unit.body())
+
+    def execute(self, node: ir.Import) -> None:
+        importer, main_only = self.vm.frame.module, self.state.main_only
+        if self.vm.program.has_effects_on_import(node):
+            self._run_for_effects(node, importer)
+
+        def locate(name: str, wanted: str | None = None) -> Value:
+            return self.module_named(name, importer, node.level, wanted, main_only=main_only)
+
+        def imported() -> Value:
+            if node.name is None:
+                whole = locate(node.module)
+                top, dotted, rest = node.module.partition(".")
+                if node.alias or not dotted:
+                    return whole
+                return (
+                    locate(top, rest.partition(".")[0])
+                    if isinstance(whole, Module)
+                    else self.vm.library.external(top)
+                )
+            source = locate(node.module, node.name)
+            if isinstance(source, Module):
+                return self.attribute(source, node.name)
+            return self.vm.attributes.get(source, node.name, node.span)
+
+        if node.name == "*":
+            importer.stars.append(Lazy(lambda: locate(node.module)))
+        else:
+            self.vm.names.bind(
+                node.alias or node.name or node.module.partition(".")[0], Lazy(imported), node.span
+            )
+
+    def module_named(
+        self,
+        name: str,
+        importer: Module,
+        level: int = 0,
+        wanted: str | None = None,
+        *,
+        main_only: bool = True,
+    ) -> Value:
+        found = self.vm.program.resolve(name, level, importer.path or self.vm.path, self.vm.path, wanted)
+        if found is None:
+            return Unknown(FROM_UNSEEN) if level else self.vm.library.external(name)
+        is_new = found not in self._modules
+        module = self._module(found)
+        if is_new:
+            module.main_only = main_only
+        return module
+
+    def _module(self, found: Found) -> Module:
+        module = self._modules.get(found)
+        if module is None:
+            name = os.path.basename(found.folder or found.path or "").removesuffix(".py")
+            module = self._modules[found] = Module(f"{name}_" if name == "__main__" else name, *found)
+        return module
+
+    def _run_for_effects(self, node: ir.Import, importer: Module) -> None:
+        parts = [*filter(None, node.module.split(".")), *([node.name] if node.name else [])]
+        for length in range(0 if node.level else 1, len(parts) + 1):
+            wanted = parts[length] if length < len(parts) else None
+            name = ".".join(parts[:length])
+            module = self.module_named(name, importer, node.level, wanted, main_only=self.state.main_only)
+            if isinstance(module, Module) and module.path and self.vm.program.has_effects(module.path):
+                self.imported.add(module.path)
+                if not module.has_run:
+                    module.main_only = self.state.main_only
+                    self.run(module, node.span)
+
+    def attribute(self, module: Module, name: str) -> Value:
+        value = self._defined(module, name)
+        if value is MISSING and module.folder and (found := self.vm.program.submodule(module.folder, name)):
+            is_new = found not in self._modules
+            value = submodule = self._module(found)
+            if is_new:
+                submodule.main_only = module.main_only
+        if value is MISSING:
+            value = self.starred(module, name)
+        return Unknown(FROM_UNSEEN) if value is MISSING else value
+
+    def _defined(self, module: Module, name: str) -> Value:
+        if not module.has_run and (module.path is None or not self.vm.program.may_define(module.path, name)):
+            return present(self.state.read(module, name))
+        self.run(module)
+        return present(self.vm.names.read(module, name))
+
+    def starred(self, module: Module, name: str) -> Value:
+        """What the module's star imports bind to `name`."""
+        if not module.stars or (module, name) in self._searching or name.startswith("_"):
+            return MISSING
+        self._searching.add((module, name))
+        try:
+            for star in reversed(module.stars):
+                source = self.vm.names.force(star)
+                value = MISSING
+                if isinstance(source, Module):
+                    value = self._defined(source, name)
+                    if value is MISSING:
+                        value = self.starred(source, name)
+                elif isinstance(source, External):
+                    value = self.vm.library.exported(source, name)
+                if value is not MISSING:
+                    return value
+            return MISSING
+        finally:
+            self._searching.remove((module, name))

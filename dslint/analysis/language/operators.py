@@ -1,0 +1,189 @@
+"""Arithmetic and strings."""
+
+from __future__ import annotations
+
+import operator
+import re
+from collections.abc import Callable
+from typing import Any
+
+from dslint.analysis.choices import options_of
+from dslint.analysis.part import Part
+from dslint.analysis.values import (
+    FROM_UNSEEN,
+    Arguments,
+    Choice,
+    Const,
+    Device,
+    Elements,
+    Instance,
+    Mapping,
+    Sequence,
+    Tensor,
+    Text,
+    Unknown,
+    Value,
+    taint_of,
+    text_of,
+)
+from dslint.diagnostic import Location
+
+_ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
+    "Add": operator.add,
+    "Subtract": operator.sub,
+    "Multiply": operator.mul,
+    "Divide": operator.truediv,
+    "FloorDivide": operator.floordiv,
+    "Modulo": operator.mod,
+}
+_PLACEHOLDER = re.compile(r"%[-\d.]*[a-z]|\{[^{}]*\}")
+_STRING_METHODS = frozenset(
+    [
+        "lower",
+        "upper",
+        "strip",
+        "lstrip",
+        "rstrip",
+        "title",
+        "capitalize",
+        "replace",
+        "startswith",
+        "endswith",
+        "isdigit",
+        "split",
+        "rsplit",
+    ]
+)
+_MAX_PAIRS = 16
+_MAX_TEXT = 400
+
+
+def pieces_of(value: Value) -> tuple[str | None, ...]:
+    if isinstance(value, Const):
+        return (str(value.value),)
+    if isinstance(value, Text):
+        return value.pieces
+    if isinstance(value, Device):
+        return ("cpu",) if value.gpu is None else ("cuda", None)
+    return (None,)
+
+
+class Operators(Part):
+    def binary(self, name: str, left: Value, right: Value, span: Location) -> Value:
+        if type(left) is not Choice and type(right) is not Choice:
+            return self._binary(name, left, right, span)
+        if len(options_of(left)) * len(options_of(right)) > _MAX_PAIRS:
+            return Unknown(left.taint | right.taint)
+        each = self.state.each
+        return each(left, lambda one: each(right, lambda other: self._binary(name, one, other, span)))
+
+    def _binary(self, name: str, left: Value, right: Value, span: Location) -> Value:
+        vm = self.vm
+        if isinstance(left, Tensor) or isinstance(right, Tensor):
+            return vm.gpu.derive([left, right], span)
+        if name == "Add" and (isinstance(left, Instance) or isinstance(right, Instance)):
+            return vm.calls.special(left, "__add__", span, right) or vm.datasets.concatenated(
+                left, right, span
+            )
+        if isinstance(left, Sequence) or isinstance(right, Sequence):
+            if text_of(left) is None:
+                return self._sequences(name, left, right, span)
+        elif isinstance(left, Mapping) and name == "BitOr":
+            merged = vm.mappings.copy(left, span)
+            vm.mappings.update(merged, right, span)
+            return merged
+        is_text = [isinstance(side, Text) or text_of(side) is not None for side in (left, right)]
+        if name == "Modulo" and is_text[0]:
+            return self.fill_in(left, [right])
+        if name == "Add" and any(is_text):
+            return self.concatenate([left, right])
+        if name == "Divide" and any(is_text):
+            return self.concatenate([left, Const("/"), right], is_path=True)
+        return self.calculate(_ARITHMETIC.get(name), [left, right])
+
+    def calculate(self, function: Callable[..., Any] | None, operands: list[Value]) -> Value:
+        """Apply a numeric function. What it makes of its operands' defaults is the result's default."""
+        result = Unknown(taint_of(operands))
+        presumed = [self.vm.conditions.presumed(operand) for operand in operands]
+        numbers = [item.value for item in presumed if item and not isinstance(item.value, str | None)]
+        unknowns = [operand for operand in operands if isinstance(operand, Unknown)]
+        result.is_number = len(numbers) == len(operands) or (
+            bool(unknowns) and all(u.is_number for u in unknowns)
+        )
+        if function is None or len(numbers) < len(operands):
+            return result
+        try:
+            outcome = function(*numbers)
+        except (ArithmeticError, TypeError, ValueError):
+            return result
+        if abs(outcome) > 1e18:
+            return result
+        if not unknowns:
+            return Const(outcome, result.taint)
+        result.default = Const(outcome)
+        result.is_guess = any(item.is_guess for item in unknowns)
+        return result
+
+    def _sequences(self, name: str, left: Value, right: Value, span: Location) -> Value:
+        sides = [side for side in (left, right) if isinstance(side, Sequence)]
+        if name not in ("Add", "Multiply", "BitOr"):
+            return Unknown(left.taint | right.taint)
+        parts = [
+            self.vm.containers.iterate(side, span)
+            for side in (sides if name == "Multiply" else (left, right))
+        ]
+        exact = name == "Add" and all(part.exact for part in parts)
+        return self.vm.containers.sequence(
+            sides[0].kind, Elements([i for part in parts for i in part.items], exact)
+        )
+
+    def concatenate(self, parts: list[Value], *, is_path: bool = False) -> Value:
+        for at, part in enumerate(parts):
+            if type(part) is Choice and len(part.options) <= 3 and sum(type(p) is Choice for p in parts) == 1:
+                return self.state.each(
+                    part,
+                    lambda item: self.concatenate([*parts[:at], item, *parts[at + 1 :]], is_path=is_path),  # noqa: B023
+                )
+        pieces: list[str | None] = []
+        for piece in (piece for part in parts for piece in pieces_of(part) if piece != ""):
+            if pieces and piece is not None and pieces[-1] is not None:
+                pieces[-1] = (pieces[-1] + piece) if len(pieces[-1]) + len(piece) < _MAX_TEXT else None
+            elif not pieces or pieces[-1] != piece:
+                pieces.append(piece)
+        if None not in pieces and not is_path:
+            return Const(pieces[0] if pieces else "", taint_of(parts))
+        return Text(tuple(pieces) if 0 < len(pieces) < 12 else (None,), taint_of(parts), is_path=is_path)
+
+    def fill_in(self, template: Value, values: list[Value]) -> Value:
+        """`%` formatting and `str.format`."""
+        fixed = _PLACEHOLDER.split(text_of(template) or "{}")
+        only = values[0] if len(values) == 1 and len(fixed) == 2 else None
+        hole = only if text_of(only) is not None and only else Unknown(template.taint | taint_of(values))
+        return self.concatenate([part for piece in fixed for part in (hole, Const(piece))][1:])
+
+    def string_method(self, text: Const | Text, name: str, arguments: Arguments, span: Location) -> Value:
+        given = arguments.values()
+        taint = text.taint | taint_of(given)
+        if name == "format":
+            return self.fill_in(text, given)
+        if isinstance(text, Text):
+            if text.is_path or name in self.tables.members["path-only"]:
+                return self.vm.library.call(f"pathlib.Path.{name}", arguments.shifted([text]), span)
+            affix = text_of(arguments.get(0))
+            known = {"startswith": text.pieces[0], "endswith": text.pieces[-1]}.get(name)
+            if affix and known and len(known) >= len(affix):
+                return Const(getattr(known, name)(affix), taint)
+        elif name in _STRING_METHODS and not arguments.named:
+            constants = [item.value for item in given if isinstance(item, Const)]
+            if isinstance(text.value, str) and len(constants) == len(given):
+                try:
+                    outcome = getattr(text.value[:_MAX_TEXT], name)(*constants)
+                except (TypeError, ValueError):
+                    return Unknown(taint)
+                return (
+                    Sequence("list", map(Const, outcome))
+                    if isinstance(outcome, list)
+                    else Const(outcome, taint)
+                )
+        self.vm.library.consume(given, span)
+        return Unknown(taint & ~FROM_UNSEEN) if name in ("split", "splitlines") else Unknown(taint)

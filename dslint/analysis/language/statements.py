@@ -1,0 +1,258 @@
+"""Run statements."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from enum import Enum, auto
+from functools import partial
+from typing import Any
+
+from dslint.analysis.choices import either, is_simple, possibilities
+from dslint.analysis.language.conditions import Test
+from dslint.analysis.part import Part
+from dslint.analysis.values import (
+    FROM_LOOP,
+    MISSING,
+    NEVER,
+    Const,
+    Elements,
+    Instance,
+    Mapping,
+    Scope,
+    Sequence,
+    Stream,
+    Unknown,
+    Value,
+    number,
+)
+from dslint.diagnostic import Location
+from dslint.syntax import ir
+
+_MAX_SIMPLE_ROUNDS = 4
+_MAX_ROUNDS = 24
+_LOOKUP_ERRORS = frozenset({"AttributeError", "KeyError", "NameError", "LookupError"})
+
+
+class Flow(Enum):
+    NEXT = auto()
+    CONTINUE = auto()
+    BREAK = auto()
+    RETURN = auto()
+    RAISE = auto()
+
+
+_JUMPS = {"raise": Flow.RAISE, "break": Flow.BREAK, "continue": Flow.CONTINUE}
+
+
+class Statements(Part):
+    def prepare(self) -> None:
+        self.catching: list[ir.Try] = []
+        self._handlers: dict[type, Callable[[Any], Flow | None]] = {
+            ir.Assign: self._assign,
+            ir.Update: self._update,
+            ir.Evaluate: self._evaluate,
+            ir.Delete: lambda node: self.assign(node.target, MISSING, node.span),
+            ir.Return: self._return,
+            ir.Jump: lambda node: _JUMPS[node.kind],
+            ir.If: self._if,
+            ir.For: self._for,
+            ir.While: self._while,
+            ir.With: self._with,
+            ir.Try: self._try,
+            ir.Import: self.vm.imports.execute,
+            **dict.fromkeys(
+                (ir.FunctionDef, ir.ClassDef, ir.Deferred), lambda node: self.vm.classes.define(node)
+            ),
+        }
+
+    def run(self, block: ir.Block) -> Flow:
+        self.vm.steps += len(block)
+        for node in block:
+            flow = self._handlers[type(node)](node)
+            if flow is not None and flow is not Flow.NEXT:
+                return flow
+        return Flow.NEXT
+
+    def _value(self, node: ir.Expr) -> Value:
+        return self.vm.expressions.evaluate(node)
+
+    def _evaluate(self, node: ir.Evaluate) -> Flow | None:
+        if isinstance(node.value, ir.Call):
+            return Flow.RAISE if self.vm.expressions.call(node.value, is_discarded=True) is NEVER else None
+        self._value(node.value)
+        return None
+
+    def _assign(self, node: ir.Assign) -> None:
+        value = self._value(node.value)
+        for target in node.targets:
+            self.assign(target, value, node.span)
+
+    def assign(self, target: ir.Expr, value: Value, span: Location) -> None:
+        """Bind a target to a value; a missing value deletes it."""
+        vm = self.vm
+        if type(target) is ir.Name:
+            vm.names.bind(target.name, value, span)
+        elif type(target) is ir.Attribute:
+            vm.attributes.set(self._value(target.value), target.name, value, span)
+        elif type(target) is ir.Subscript:
+            vm.containers.set_item(self._value(target.value), self._value(target.key), value, span)
+        elif type(target) is ir.Starred:
+            self.assign(target.value, value, span)
+        elif type(target) is ir.Display:
+            star = next((at for at, item in enumerate(target.items) if type(item) is ir.Starred), None)
+            count = len(target.items)
+            parts = [value] * count if value is MISSING else vm.containers.unpack(value, count, star, span)
+            for item, part in zip(target.items, parts, strict=True):
+                self.assign(item, part, span)
+
+    def _update(self, node: ir.Update) -> None:
+        vm = self.vm
+        old, change = self._value(node.target), self._value(node.value)
+        if isinstance(old, Sequence) and old.kind != "tuple" and node.operator in ("Add", "BitOr"):
+            vm.containers.extend(old, change, node.span)
+        elif isinstance(old, Mapping) and node.operator == "BitOr":
+            vm.mappings.update(old, change, node.span)
+        else:
+            new = vm.operators.binary(node.operator, old, change, node.span)
+            if vm.loops and all(isinstance(item, Const) for item in possibilities(new)):
+                new = Unknown(new.taint | FROM_LOOP)
+            self.assign(node.target, new, node.span)
+
+    def _return(self, node: ir.Return) -> Flow:
+        frame = self.vm.frame
+        value = self._value(node.value)
+        frame.returns.append((self.state.path - frame.entered, value))
+        return Flow.RETURN
+
+    def _if(self, node: ir.If) -> Flow:
+        test = self.vm.expressions.test(node.test)
+        return self.branch(test, partial(self.run, node.then), partial(self.run, node.otherwise))
+
+    def branch(self, test: Test, then: Callable[[], Flow], otherwise: Callable[[], Flow]) -> Flow:
+        state = self.state
+        if test.yes is None or test.no is None:
+            taken, action = (test.no, otherwise) if test.yes is None else (test.yes, then)
+            outer, state.path = state.path, state.path | (taken or frozenset())
+            flow = action()
+            if taken and not self._other_arm_leaves(then if action is otherwise else otherwise):
+                state.path = outer
+            return flow
+        arms = [
+            (guard, *state.attempt(guard, action))
+            for guard, action in ((test.yes, then), (test.no, otherwise))
+        ]
+        arms = [arm for arm in arms if arm[1] is not Flow.RAISE] or arms
+        going_on = [guard for guard, flow, _ in arms if flow is Flow.NEXT]
+        state.merge([(guard, changes) for guard, _, changes in arms])
+        if len(going_on) == 1:
+            state.path |= going_on[0]
+        return min((flow for _, flow, _ in arms), key=lambda flow: flow.value)
+
+    def _other_arm_leaves(self, arm: Callable[[], Flow]) -> bool:
+        """Whether the arm not taken ends the code, as in `if __name__ != "__main__": return`."""
+        block: ir.Block = arm.args[0] if isinstance(arm, partial) else ()
+        if not block:
+            return False
+        last = block[-1]
+        if isinstance(last, ir.Evaluate) and isinstance(last.value, ir.Call):
+            return self.vm.library.role_of(self._value(last.value.callee)) == "exits"
+        return isinstance(last, ir.Return | ir.Jump)
+
+    def repeat(self, elements: Elements, span: Location, body: Callable[[Value], Flow]) -> Flow:
+        """Run a loop's body: once for each of a few known items, or else once for them all."""
+        vm = self.vm
+        items, exact = elements
+        limit = _MAX_SIMPLE_ROUNDS if all(map(is_simple, items)) else _MAX_ROUNDS
+        if len(items) > limit or (vm.calls.is_hurried and len(items) > 1):
+            items, exact = [either(items)], False
+        elif not items and not exact:
+            items = [Unknown(FROM_LOOP)]
+        if not exact:
+            vm.loops.append(span)
+        outer, started = self.state.path, len(vm.loaders.started)
+        flow = Flow.NEXT
+        try:
+            for item in items:
+                flow = body(item)
+                self.state.path = outer
+                if flow in (Flow.BREAK, Flow.RETURN):
+                    break
+            if not exact:
+                vm.loaders.start_again(started)
+        finally:
+            if not exact:
+                vm.loops.pop()
+        return flow if flow in (Flow.BREAK, Flow.RETURN) else Flow.NEXT
+
+    def _forget(self, counters: tuple[str, ...]) -> None:
+        scope: Scope = self.vm.frame.scope
+        for name in counters:
+            old = self.state.read(scope, name)
+            if isinstance(old, Const) and not isinstance(old.value, str):
+                self.state.write(scope, name, number(old.taint | FROM_LOOP))
+
+    def _for(self, node: ir.For) -> Flow:
+        vm = self.vm
+        started = len(vm.loaders.started)
+        elements = vm.containers.iterate(self._value(node.source), node.span)
+        if not elements.exact:
+            self._forget(node.counters)
+
+        def body(item: Value) -> Flow:
+            self.assign(node.target, item, node.span)
+            return self.run(node.body)
+
+        with vm.loaders.feeding(started):
+            flow = self.repeat(elements, node.span, body)
+        if flow is Flow.RETURN:
+            return flow
+        if flow is Flow.BREAK or not node.otherwise:
+            return Flow.NEXT
+        return self.branch(
+            vm.conditions.test(Unknown()), partial(self.run, node.otherwise), lambda: Flow.NEXT
+        )
+
+    def _while(self, node: ir.While) -> Flow:
+        self._forget(node.counters)
+        if self.vm.expressions.test(node.test).yes is None:
+            return Flow.NEXT
+        flow = self.repeat(Elements([], exact=False), node.span, lambda _: self.run(node.body))
+        return flow if flow is Flow.RETURN else Flow.NEXT
+
+    def _with(self, node: ir.With) -> Flow:
+        vm = self.vm
+        manager = self._value(node.manager)
+        entered = self.state.each(manager, lambda item: self._enter(item, node.span))
+        if node.target:
+            self.assign(node.target, entered, node.span)
+        with vm.gpu.device_block(manager, node.span), vm.handles.block(manager):
+            flow = self.run(node.body)
+        if isinstance(manager, Instance):
+            vm.calls.special(manager, "__exit__", node.span, Const(None), Const(None), Const(None))
+        return flow
+
+    def _enter(self, manager: Value, span: Location) -> Value:
+        if isinstance(manager, Stream):  # a generator under `contextmanager`
+            return self.vm.containers.any_element(manager, span)
+        return self.vm.calls.special(manager, "__enter__", span) or manager
+
+    def _try(self, node: ir.Try) -> Flow:
+        """Handlers run only when the body is seen to fail: the rest is the unusual path."""
+        misses = self.vm.misses
+        self.catching.append(node)
+        try:
+            flow = self.run(node.body)
+        finally:
+            self.catching.pop()
+        waiting = [handler for handler in node.handlers if _LOOKUP_ERRORS.intersection(handler.catches)]
+        if flow is Flow.RAISE and node.handlers:
+            flow = self.run(node.handlers[0].body)
+        elif waiting and self.vm.misses > misses:
+            after = flow
+            flow = self.branch(
+                self.vm.conditions.test(Unknown()), partial(self.run, waiting[0].body), lambda: after
+            )
+        elif flow is Flow.NEXT:
+            flow = self.run(node.otherwise)
+        final = self.run(node.final)
+        return flow if final is Flow.NEXT else final

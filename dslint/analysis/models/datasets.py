@@ -1,0 +1,263 @@
+"""Datasets, and the library objects that wrap datasets and transforms."""
+
+from __future__ import annotations
+
+from dslint.analysis.choices import either, is_simple, possibilities, present
+from dslint.analysis.part import Part
+from dslint.analysis.values import (
+    FROM_FOREIGN_STREAM,
+    FROM_INDEX,
+    FROM_UNSEEN,
+    MISSING,
+    NONE,
+    Arguments,
+    Bound,
+    Class,
+    External,
+    Function,
+    Instance,
+    Mapping,
+    Memoized,
+    Partial,
+    Sequence,
+    Tensor,
+    Unknown,
+    Value,
+    number,
+    text_of,
+)
+from dslint.diagnostic import Location
+from dslint.libraries import DatasetKind
+
+_NOT_KEPT = "-"
+"""Ends a list of parameters when the class keeps no others."""
+_ITEM_METHODS = ("__getitems__", "__getitem__")
+
+
+class Datasets(Part):
+    def prepare(self) -> None:
+        self.instances: list[Instance] = []
+        """Every object of one of the program's own classes that the main process made."""
+        self._unwrapping: list[Instance] = []
+
+    def kinds(self, lineage: list[Class | Unknown]) -> list[DatasetKind]:
+        bases = [base.name for base in lineage if isinstance(base, External)]
+        return [kind for name in bases if (kind := self.tables.datasets.get(name)) is not None]
+
+    def is_dataset(self, value: Value) -> bool:
+        return isinstance(value, Instance | Class) and bool(self.kinds(value.lineage))
+
+    def is_bare(self, base: Value) -> bool:
+        """Whether a base class is known to give its instances no attributes."""
+        return self.vm.library.role_of(base) == "bare-base"
+
+    def is_iterable(self, dataset: Instance) -> bool:
+        if any(kind.iterable for kind in self.kinds(dataset.lineage)):
+            return True
+        return (
+            self._defines(dataset, "__iter__")
+            and not self._defines(dataset, "__getitem__")
+            and not self.is_dataset(dataset)
+        )
+
+    def _defines(self, instance: Instance, name: str) -> bool:
+        return any(isinstance(base, Class) and name in base.slots for base in instance.lineage)
+
+    def made(self, instance: Instance, copy_of: Instance | None = None) -> None:
+        if self.vm.worker is None and isinstance(instance.cls, Class):
+            instance.path = self.state.path
+            self.instances.append(instance)
+        if copy_of:
+            self.vm.loaders.copied(copy_of, instance)
+
+    def create(self, cls: External, arguments: Arguments, span: Location) -> Value | None:
+        """An object of a library's loader, dataset or wrapper class."""
+        tables = self.tables
+        if all(table.get(cls.name) is None for table in (tables.loaders, tables.datasets, tables.wrappers)):
+            return None
+        instance = Instance(cls, span)
+        self.initialise(instance, cls, arguments, span)
+        if tables.calls.get(cls.name) != "splits-dataset":
+            return instance
+        lengths = arguments.get(1, "lengths")
+        count = self.vm.containers.size(lengths) if isinstance(lengths, Sequence) else None
+        return Sequence("list", [instance] * (count or 1), exact=count is not None)
+
+    def initialise(self, instance: Instance, base: External, arguments: Arguments, span: Location) -> bool:
+        """Run a library class's constructor. False if the class has none that is known."""
+        if (loader := self.tables.loaders.get(base.name)) is not None:
+            self.vm.loaders.initialise(instance, loader, arguments, span)
+            return True
+        kind = self.tables.datasets.get(base.name)
+        wrapper = self.tables.wrappers.get(base.name) if kind is None else kind
+        if wrapper is None or self.is_bare(base):
+            return False
+        names = wrapper.parameters
+        given = [
+            (names[at] if at < len(names) else f"args[{at}]", value)
+            for at, value in enumerate(arguments.positional)
+        ]
+        for name, value in (*given, *arguments.named.items()):
+            if name != _NOT_KEPT and (name in names or _NOT_KEPT not in names):
+                self.vm.store(instance, name, present(value), span)
+                instance.handed.append(name)
+        instance.handed += [name for name in names if name not in instance.handed]
+        return True
+
+    def concatenated(self, left: Value, right: Value, span: Location) -> Value:
+        if not self.is_dataset(left):
+            return Unknown(FROM_UNSEEN)
+        return self.vm.library.call(
+            "torch.utils.data.ConcatDataset", Arguments(Sequence("list", [left, right])), span
+        )
+
+    def held(self, instance: Instance) -> list[Value]:
+        """What a library's constructor was given, with lists opened up."""
+        found: list[Value] = []
+        pending = [self.state.read(instance, name) for name in instance.handed]
+        seen = set()
+        while pending:
+            for value in possibilities(pending.pop(0)):
+                if isinstance(value, Sequence) and value not in seen:
+                    seen.add(value)
+                    pending += self.vm.containers.elements(value).items
+                elif not is_simple(value):
+                    found.append(value)
+        return found
+
+    def _is_source(self, value: Value) -> bool:
+        if not isinstance(value, Instance):
+            return False
+        return self.is_dataset(value) or (
+            self._defines(value, "__getitem__") and not self._defines(value, "__call__")
+        )
+
+    def fetch(self, dataset: Value, span: Location) -> Value:
+        """Get one sample, as a loader does."""
+        vm = self.vm
+        if not isinstance(dataset, Instance):
+            return vm.containers.get_item(dataset, number(FROM_INDEX), span)
+        if self.is_iterable(dataset):
+            return self.iterate(dataset, span)
+        indices = Sequence("list", [number(FROM_INDEX)], exact=False)
+        batch = vm.calls.special(dataset, "__getitems__", span, indices)
+        return (
+            vm.containers.any_element(batch, span)
+            if batch
+            else self.get_item(dataset, number(FROM_INDEX), span)
+        )
+
+    def get_item(self, instance: Instance, key: Value, span: Location) -> Value:
+        own = self.vm.calls.special(instance, "__getitem__", span, key)
+        if own:
+            return own
+        if (name := text_of(key)) and name in instance.slots:
+            return present(self.state.read(instance, name))
+        return self._inherited_item(instance, key, span)
+
+    def _inherited_item(self, instance: Instance, key: Value, span: Location) -> Value:
+        """What a library's dataset gives: a sample of what it wraps, through its transforms."""
+        if instance in self._unwrapping or not self.is_dataset(instance):
+            return Unknown(FROM_UNSEEN)
+        vm = self.vm
+        self._unwrapping.append(instance)
+        try:
+            held = self.held(instance)
+            samples = [self.fetch(value, span) for value in held if self._is_source(value)]
+            for hook in (hook for kind in self.kinds(instance.lineage) for hook in kind.hooks):
+                samples += filter(None, [vm.calls.special(instance, hook, span, key)])
+            if tensors := [vm.gpu.derive([value], span) for value in held if isinstance(value, Tensor)]:
+                samples.append(Sequence("tuple", tensors))
+            sample = either(samples) if samples else Unknown(key.taint | FROM_UNSEEN | FROM_FOREIGN_STREAM)
+            return self._transform(held, sample, span)
+        finally:
+            self._unwrapping.pop()
+
+    def _transform(self, held: list[Value], sample: Value, span: Location) -> Value:
+        for step in held:
+            is_object = isinstance(step, Instance) and not self._is_source(step)
+            if is_object or isinstance(step, Function | Bound | Partial | Memoized):
+                arguments = Arguments(sample)
+                arguments.more_positional = True
+                sample = self.vm.calls.call(step, arguments, span)
+        return sample
+
+    def call_object(self, instance: Instance, arguments: Arguments, span: Location) -> Value:
+        return self.vm.calls.method(instance, "__call__", arguments, span) or self._inherited_call(
+            instance, arguments, span
+        )
+
+    def _inherited_call(self, instance: Instance, arguments: Arguments, span: Location) -> Value:
+        vm = self.vm
+        if (
+            vm.worker
+            and instance.handed
+            and instance not in self._unwrapping
+            and not self._defines(instance, "forward")
+        ):
+            self._unwrapping.append(instance)
+            try:
+                vm.gpu.first_origin([instance], span)
+                result = self._transform(self.held(instance), next(iter(arguments.values()), NONE), span)
+            finally:
+                self._unwrapping.pop()
+            return result if isinstance(result, Tensor) else Unknown(result.taint | FROM_UNSEEN)
+        if vm.gpu.is_module(instance) or self._defines(instance, "forward"):
+            return vm.gpu.forward(instance, arguments, span)
+        return vm.library.unknown_call(arguments, span)
+
+    def iterate(self, instance: Instance, span: Location) -> Value:
+        """One of the things that iterating an object gives."""
+        vm = self.vm
+        if instance in self._unwrapping:
+            return Unknown(FROM_UNSEEN)
+        iterator = vm.calls.special(instance, "__iter__", span)
+        if iterator is instance:
+            return vm.calls.special(instance, "__next__", span) or Unknown(FROM_UNSEEN)
+        if iterator:
+            self._unwrapping.append(instance)
+            try:
+                return vm.calls.special(iterator, "__next__", span) or vm.containers.any_element(
+                    iterator, span
+                )
+            finally:
+                self._unwrapping.pop()
+        if vm.loaders.is_loader(instance):
+            return vm.loaders.start(instance, span)
+        if self.is_dataset(instance) or self._defines(instance, "__getitem__"):
+            return self.get_item(instance, number(FROM_INDEX), span)
+        return Unknown(FROM_UNSEEN | FROM_FOREIGN_STREAM)
+
+    def measure(self, instance: Instance, span: Location) -> None:
+        """Take an object's length, for what that opens."""
+        if instance in self._unwrapping or self.vm.calls.special(instance, "__len__", span):
+            return
+        self._unwrapping.append(instance)
+        is_loader = self.vm.loaders.is_loader(instance)
+        for inner in (
+            possibilities(self.state.read(instance, "dataset")) if is_loader else self.held(instance)
+        ):
+            if isinstance(inner, Instance) and self._is_source(inner):
+                self.measure(inner, span)
+        self._unwrapping.pop()
+
+    def method(self, instance: Instance, name: str, arguments: Arguments, span: Location) -> Value | None:
+        """A method that comes from a library's base class."""
+        if name in _ITEM_METHODS:
+            return self._inherited_item(instance, arguments.get(0) or Unknown(), span)
+        if name == "__iter__":
+            is_loader = self.vm.loaders.is_loader(instance)
+            item = (
+                self.vm.loaders.start(instance, span)
+                if is_loader
+                else self._inherited_item(instance, Unknown(), span)
+            )
+            return Sequence("list", [item], exact=False)
+        if name == "__call__":
+            return self._inherited_call(instance, arguments, span)
+        if name == "__getstate__":
+            return self.vm.mappings.copy(Mapping(instance), span)
+        if name in ("__setattr__", "register_buffer", "add_module") and (key := text_of(arguments.get(0))):
+            self.vm.store(instance, key, arguments.get(1) or MISSING, span)
+            return NONE
+        return None

@@ -1,0 +1,138 @@
+"""Open files and connections, by the kinds in the handle tables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from dslint.analysis.choices import possibilities
+from dslint.analysis.language.operators import pieces_of
+from dslint.analysis.part import Part
+from dslint.analysis.values import (
+    FROM_FOREIGN_STREAM,
+    FROM_UNSEEN,
+    NONE,
+    TRUE,
+    Arguments,
+    Choice,
+    Hidden,
+    Instance,
+    Member,
+    Resource,
+    Text,
+    Unknown,
+    Value,
+    taint_of,
+    text_of,
+)
+from dslint.diagnostic import Location
+from dslint.libraries import HandleKind, When
+
+
+class Handles(Part):
+    def open(self, name: str, arguments: Arguments, span: Location) -> Value | None:
+        kinds = self.tables.openers.get(name)
+        if not kinds:
+            return None
+        if name.startswith("pathlib.Path."):  # the tables count a method's arguments without `self`
+            arguments = arguments.shifted(drop=1)
+        kind = next((kind for kind in kinds if kind.when is None or self._holds(kind.when, arguments)), None)
+        if kind is None:
+            return None
+        resource = self._make(kind, span)
+        resource.taint = taint_of(arguments.values()) & ~(FROM_UNSEEN | FROM_FOREIGN_STREAM)
+        source = next(iter(arguments.values()), None)
+        if kind.wraps and isinstance(source, Resource):
+            self.use(source, span)
+            resource.under_fork = source.under_fork
+        return resource
+
+    def _make(self, kind: HandleKind, span: Location) -> Resource:
+        vm = self.vm
+        resource = Resource(
+            kind, vm.frame.trail(span), in_worker=bool(vm.worker), at_import=not self.state.main_only
+        )
+        if vm.worker:
+            vm.worker.opened.append(resource)
+        return resource
+
+    def _holds(self, when: When, arguments: Arguments) -> bool:
+        given = possibilities(arguments.get(when.position, when.argument))
+        return bool(given) and all(self._matches(when, value) for value in given)
+
+    def _matches(self, when: When, value: Value) -> bool:
+        known = self.vm.conditions.presumed(value)
+        if when.suffix is not None:
+            return (pieces_of(known or value)[-1] or "").endswith(when.suffix)
+        if when.contains_any is not None:
+            return any(letter in (text_of(known) or "") for letter in when.contains_any)
+        return known is not None and known.value == when.equals
+
+    def use(self, resource: Resource, span: Location) -> None:
+        worker = self.vm.worker
+        if worker is None or resource.in_worker or worker.locks_held:
+            return
+        if all(self.state.read(resource.whole, flag) is not TRUE for flag in (Hidden.CLOSED, Hidden.LOADED)):
+            worker.used.setdefault(resource, span)
+
+    def part(self, resource: Resource, member: str, span: Location) -> Value | None:
+        """Use a handle, and return the part of it that `member` gives, if it gives one."""
+        self.use(resource, span)
+        kind = resource.kind.parts.get(member)
+        if kind is None:
+            return None
+        part = self._make(self.tables.handles[kind], span)
+        part.taint = resource.taint
+        if part.kind.state or (
+            resource.kind.fork is None and resource.kind.pickle is None and not resource.kind.wraps
+        ):
+            return part  # what only carries a path gives a handle of its own
+        part.whole = resource.whole
+        if part.kind.wraps:
+            part.under_fork = resource.under_fork
+        return part
+
+    def attribute(self, resource: Resource, name: str, span: Location) -> Value:
+        kind = resource.kind
+        if name not in kind.plain and f"{name}()" not in kind.parts:
+            for member in (name, "*"):
+                if member in kind.parts and (part := self.part(resource, member, span)):
+                    return part
+        return Member(resource, name)
+
+    def method(self, resource: Resource, name: str, arguments: Arguments, span: Location) -> Value:
+        kind = resource.kind
+        taint = self.vm.library.consume(arguments.values(), span) | resource.taint
+        if name == "__enter__":
+            return resource
+        if name in self.tables.members["closes"]:
+            self.state.write(resource, Hidden.CLOSED, TRUE)
+            return NONE
+        if name in kind.plain:
+            return Unknown(taint)
+        part = self.part(resource, f"{name}()", span)
+        if name in kind.loads:
+            self.state.write(resource.whole, Hidden.LOADED, TRUE)
+        return part or Unknown(taint)
+
+    def get_item(self, resource: Resource, key: Value, span: Location) -> Value:
+        options = key.options if isinstance(key, Choice) else ()
+        keys = [
+            self.vm.conditions.presumed(item) or item for item in ([item for _, item in options] or [key])
+        ]
+        is_name = all(isinstance(item, Text) or text_of(item) is not None for item in keys)
+        member = "[str]" if is_name and "[str]" in resource.kind.parts else "[]"
+        return self.part(resource, member, span) or Unknown(resource.taint | key.taint)
+
+    @contextmanager
+    def block(self, manager: Value) -> Iterator[None]:
+        """A `with` closes its handle, and one on a process-wide lock makes a shared offset safe."""
+        worker = self.vm.worker
+        is_lock = isinstance(manager, Instance) and self.vm.library.role_of(manager.cls) == "process-lock"
+        if worker:
+            worker.locks_held += is_lock
+        yield
+        if worker:
+            worker.locks_held -= is_lock
+        if isinstance(manager, Resource):
+            self.state.write(manager, Hidden.CLOSED, TRUE)

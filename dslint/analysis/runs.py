@@ -1,0 +1,134 @@
+"""Interpret one entry point, and collect what was seen."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import NamedTuple
+
+from dslint.analysis.choices import possibilities
+from dslint.analysis.entries import Entry, Place
+from dslint.analysis.frames import Frame
+from dslint.analysis.interpreter import Interpreter
+from dslint.analysis.program import Program
+from dslint.analysis.records import LoaderRecord, Observations, Workers
+from dslint.analysis.values import (
+    NONE,
+    UNDER_MAIN_GUARD,
+    Arguments,
+    Class,
+    Function,
+    Instance,
+    Module,
+    Stream,
+    Value,
+)
+from dslint.diagnostic import Location
+
+_MAX_OBJECTS_OF_ONE_CLASS = 3
+
+
+class Run(NamedTuple):
+    observations: Observations
+    alone: dict[Place, Observations]
+    """For each dataset class with objects that no loader received here, those objects."""
+    entered: frozenset[Place]
+    received: frozenset[Place]
+    imported: frozenset[str]
+    gave_up: Location | None
+
+
+def run(program: Program, entry: Entry) -> Run:
+    vm = Interpreter(program, entry.path, as_script=entry.kind == "script")
+    module = vm.imports.run_entry()
+    vm.frame = Frame(module, module)
+    vm.state.path = frozenset({UNDER_MAIN_GUARD})
+    if entry.kind == "datasets":
+        for name in entry.names:
+            _make_dataset(vm, module, name)
+    elif entry.names:
+        _call_definition(vm, module, *entry.names)
+    if entry.kind != "datasets":
+        _call_loader_methods(vm)
+    vm.loaders.start_the_rest()
+    alone = _datasets_alone(vm)
+    return Run(
+        Observations(tuple(vm.loaders.records), tuple(vm.pickling.patches.values())),
+        alone,
+        frozenset(span[:3] for span in vm.calls.entered),
+        frozenset(span[:3] for span in vm.workers.received),
+        frozenset(vm.imports.imported),
+        vm.calls.gave_up,
+    )
+
+
+def _call_openly(vm: Interpreter, callee: Value, span: Location) -> Value:
+    arguments = Arguments()
+    arguments.more_named = True
+    result = vm.calls.call(callee, arguments, span)
+    if isinstance(result, Stream):
+        vm.containers.iterate(result, span)
+    return result
+
+
+def _make_dataset(vm: Interpreter, module: Module, name: str) -> None:
+    for cls in possibilities(vm.names.read(module, name)):
+        if isinstance(cls, Class) and vm.datasets.is_dataset(cls):
+            vm.steps = 0
+            _call_openly(vm, cls, cls.node.span)
+
+
+def _call_definition(vm: Interpreter, module: Module, name: str, *methods: str) -> None:
+    for definition in possibilities(vm.names.read(module, name)):
+        if isinstance(definition, Function | Class):
+            made = _call_openly(vm, definition, definition.node.span)
+            if isinstance(definition, Class) and isinstance(made, Instance):
+                _call_methods(vm, made, list(methods))
+
+
+def _call_methods(vm: Interpreter, instance: Instance, names: list[str]) -> None:
+    """Call those of the methods that have not run, after the hooks that prepare for them."""
+    for name in (*sorted(vm.program.libraries.members["setup-hooks"]), *names) if names else ():
+        owner = next(
+            (base for base in instance.lineage if isinstance(base, Class) and name in base.writes), None
+        )
+        if owner and (span := owner.writes[name].span) not in vm.calls.entered:
+            _call_openly(vm, vm.attributes.get(instance, name, span), span)
+
+
+def _call_loader_methods(vm: Interpreter) -> None:
+    """A framework asks objects for their loaders, out of sight."""
+    hooks = vm.program.libraries.members["loader-hooks"]
+    for instance in list(vm.datasets.instances):
+        classes = [base for base in instance.lineage if isinstance(base, Class)]
+        names = [name for cls in classes for name in cls.writes if isinstance(name, str) and name in hooks]
+        if not any(
+            cls.writes[name].span in vm.calls.entered
+            for cls in classes
+            for name in names
+            if name in cls.writes
+        ):
+            _call_methods(vm, instance, names)
+
+
+def _datasets_alone(vm: Interpreter) -> dict[Place, Observations]:
+    records: dict[Place, list[LoaderRecord]] = {}
+    for instance in list(vm.datasets.instances):
+        cls = instance.cls
+        if (
+            isinstance(cls, Class)
+            and cls.node.span not in vm.workers.received
+            and vm.datasets.is_dataset(cls)
+        ):
+            found = records.setdefault(cls.node.span[:3], [])
+            if len(found) < _MAX_OBJECTS_OF_ONE_CLASS:
+                found.append(vm.state.attempt(instance.path, partial(_survey, vm, instance, cls))[0])
+    return {place: Observations(tuple(found), ()) for place, found in records.items()}
+
+
+def _survey(vm: Interpreter, dataset: Instance, cls: Class) -> LoaderRecord:
+    span = cls.node.span
+    if not vm.datasets.is_iterable(dataset):
+        vm.datasets.measure(dataset, span)
+    sent = {"dataset": dataset, "collate_fn": NONE, "worker_init_fn": NONE}
+    names, contents = vm.workers.observe(sent, span, is_loader=False)
+    return LoaderRecord(span, False, names, Workers("possible"), vm.processes.methods(NONE), (), contents)

@@ -1,0 +1,400 @@
+"""What the interpreter computes with, in place of the program's real objects."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable
+from enum import Enum, auto
+from itertools import count
+from typing import NamedTuple, TypeAlias, TypeGuard
+
+from dslint.diagnostic import Location
+from dslint.libraries import HandleKind
+from dslint.syntax import ir
+
+Guard: TypeAlias = frozenset[int]
+"""Conditions that all hold. A positive number says that one is true, its negative that it is false."""
+ALWAYS: Guard = frozenset()
+UNDER_MAIN_GUARD = 1
+tick = count(2).__next__
+"""Orders events and names conditions."""
+
+# Taints: what a value was computed from.
+FROM_WORKER_ID = 1
+FROM_FRESH_SEED = 2  # differs between workers and between epochs
+FROM_INDEX = 4
+FROM_UNSEEN = 8  # an input, or code that the analysis cannot read
+FROM_FOREIGN_STREAM = 16  # an iterable that may split itself between workers
+FROM_LOOP = 32
+
+
+class Hidden(Enum):
+    """Slots that the program cannot name."""
+
+    GPU = auto()
+    CLOSED = auto()
+    LOADED = auto()
+    SHARED = auto()
+    OPTIONS = auto()
+    START_METHOD = auto()
+    DEFAULT_DEVICE = auto()
+
+
+class Value:
+    taint = 0
+
+
+MISSING = Value()
+NEVER = Value()
+"""The result of a call that does not return."""
+
+
+class Const(Value):
+    def __init__(self, value: str | float | bool | None, taint: int = 0) -> None:
+        self.value = value
+        self.taint = taint
+
+
+NONE, TRUE, FALSE = Const(None), Const(True), Const(False)
+
+
+class Choice(Value):
+    """One of several values, each with the conditions under which it is the one."""
+
+    def __init__(self, options: tuple[tuple[Guard, Value], ...]) -> None:
+        self.options = options
+        self.taint = taint_of(value for _, value in options)
+
+
+class Write(NamedTuple):
+    span: Location
+    main_only: bool
+
+
+class Store(Value):
+    """Anything mutable. Slots change only through `State.write`, so that branches can be undone."""
+
+    def __init__(self) -> None:
+        self.slots: dict[Hashable, Value] = {}
+        self.writes: dict[Hashable, Write] = {}
+        self.born = tick()
+
+
+class Unknown(Store):
+    """A value that is not known. Asking one the same question twice gives the same answer."""
+
+    default: Const | None = None
+    """What it is unless the user says otherwise, as for a command-line option."""
+    is_guess = False
+    """The default is only typical, as for the number of processors."""
+    is_number = False
+    is_positive = False
+
+    def __init__(self, taint: int = 0) -> None:
+        self.slots = {}
+        self.writes = {}
+        self.born = self.atom = tick()
+        self.taint = taint
+        self.answers: dict[Hashable, Unknown] = {}
+
+    def answer(self, question: Hashable) -> Unknown:
+        known = self.answers.get(question)
+        if known is None:
+            known = self.answers[question] = Unknown(self.taint)
+            known.born = self.born
+        return known
+
+
+class Text(Unknown):
+    """A string or path of which pieces are known. None stands for the rest."""
+
+    def __init__(self, pieces: tuple[str | None, ...], taint: int = 0, *, is_path: bool = False) -> None:
+        super().__init__(taint)
+        self.pieces = pieces
+        self.is_path = is_path
+
+    def may_be(self, text: str) -> bool:
+        return text.startswith(self.pieces[0] or "") and text.endswith(self.pieces[-1] or "")
+
+
+class Tensor(Unknown):
+    """A tensor. With `may_be_module`, an unknown object that was moved as tensors and modules are."""
+
+    may_be_module = False
+
+
+class External(Unknown):
+    """Something that a library defines, by its dotted name."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(FROM_UNSEEN)
+        self.name = name
+        self.born = 0
+
+
+class Device(Value):
+    def __init__(self, gpu: Guard | None) -> None:
+        self.gpu = gpu
+        """The conditions under which it is a GPU; None if it never is."""
+
+
+class OnGpu(Value):
+    """How something came to be on the GPU."""
+
+    def __init__(self, span: Location, verb: str, guard: Guard, *, in_worker: bool, by_default: bool) -> None:
+        self.span = span
+        self.verb = verb
+        self.guard = guard
+        self.in_worker = in_worker
+        self.by_default = by_default
+
+
+class Resource(Store):
+    """An open file or connection, a part of one, or another object of a kind in the handle tables."""
+
+    def __init__(
+        self, kind: HandleKind, trail: tuple[Location, ...], *, in_worker: bool, at_import: bool
+    ) -> None:
+        super().__init__()
+        self.kind = kind
+        self.trail = trail
+        """The calls that led to it, ending with the one that made it."""
+        self.in_worker = in_worker
+        self.at_import = at_import
+        self.whole = self
+        self.under_fork = kind
+        self.homes: list[tuple[Store, Hashable]] = []
+
+
+class Sequence(Store):
+    """A list, tuple or set. Unless `exact`, its slots are only examples of what it holds."""
+
+    def __init__(self, kind: str, items: Iterable[Value] = (), *, exact: bool = True) -> None:
+        super().__init__()
+        self.kind = kind
+        self.exact = exact
+        self.slots = {-tick(): item for item in items}
+        self.taint = taint_of(self.slots.values())
+
+
+class Mapping(Store):
+    """A dict, or a namespace whose keys are attributes. A `__dict__` keeps its entries in its object."""
+
+    def __init__(self, home: Store | None = None, *, exact: bool = True, is_namespace: bool = False) -> None:
+        super().__init__()
+        self.home = home or self
+        self.exact = exact
+        self.is_namespace = is_namespace
+        self.factory: Value | None = None
+        self.rest = Unknown(FROM_UNSEEN)
+
+
+class Elements(NamedTuple):
+    items: list[Value]
+    exact: bool
+
+
+class Stream(Value):
+    """A generator or another lazy iterator. Nothing runs until it is iterated."""
+
+    def __init__(
+        self,
+        produce: Callable[[Location], Elements],
+        span: Location,
+        holds: Iterable[Value] = (),
+        kind: HandleKind | None = None,
+    ) -> None:
+        self.produce = produce
+        self.span = span
+        self.holds = tuple(holds)
+        self.kind = kind
+        """Set if it cannot be pickled."""
+        self.taint = taint_of(self.holds)
+        self.running = False
+
+
+class Lazy(Value):
+    """An import or a definition, worked out when its name is first read."""
+
+    def __init__(self, compute: Callable[[], Value]) -> None:
+        self.compute: Callable[[], Value] | None = compute
+        self.value = MISSING
+
+
+class Scope(Store):
+    """The variables of a function call, a class body or a module."""
+
+    def __init__(self, parent: Scope | None) -> None:
+        super().__init__()
+        self.parent = parent
+        self.history: dict[str, list[tuple[int, Value]]] | None = None
+        """What each name was before each binding, for definitions that are worked out late."""
+
+
+class Module(Scope):
+    def __init__(self, name: str, path: str | None, folder: str | None) -> None:
+        super().__init__(None)
+        self.name = name
+        self.path = path
+        self.folder = folder
+        """Where its submodules are, if it is a package."""
+        self.history = {}
+        self.born = 0
+        self.stars: list[Value] = []
+        self.has_run = False
+        self.main_only = False
+        self.is_notebook = False
+
+
+class Function(Store):
+    def __init__(self, node: ir.FunctionDef, scope: Scope, module: Module, owner: Class | None) -> None:
+        super().__init__()
+        self.node = node
+        self.scope = scope
+        self.module = module
+        self.owner = owner
+        self.defaults: dict[str, Value] = {}
+        self.pickled_as: Value = self
+        """`functools.wraps` makes pickle look for another function."""
+        self.main_only = False
+
+
+class Class(Scope):
+    def __init__(self, node: ir.ClassDef, scope: Scope, module: Module) -> None:
+        super().__init__(scope)
+        self.node = node
+        self.module = module
+        self.history = {}
+        self.lineage: list[Class | Unknown] = [self]
+        self.has_fields = False
+        self.main_only = False
+
+
+class Instance(Store):
+    def __init__(self, cls: Class | External, span: Location) -> None:
+        super().__init__()
+        self.cls = cls
+        self.span = span
+        self.lineage: list[Class | Unknown] = cls.lineage if isinstance(cls, Class) else [cls]
+        self.path = ALWAYS
+        """The conditions under which it was made."""
+        self.handed: list[str] = []
+        """The attributes in which a library's constructor keeps its arguments."""
+        self.is_unread = False
+        """Its constructor was skipped, so its methods must be too."""
+        self.rest = Unknown(FROM_UNSEEN)
+
+
+class Bound(Value):
+    def __init__(self, function: Value, receiver: Value) -> None:
+        self.function = function
+        self.receiver = receiver
+
+
+class Member(Unknown):
+    """An attribute, perhaps a method, that a library gives to `receiver`."""
+
+    def __init__(self, receiver: Value, name: str) -> None:
+        super().__init__(receiver.taint)
+        self.receiver = receiver
+        self.name = name
+
+
+class Descriptor(Value):
+    """`kind` is property, cached-property, staticmethod or classmethod."""
+
+    def __init__(self, kind: str, function: Value, setter: Value | None = None) -> None:
+        self.kind = kind
+        self.function = function
+        self.setter = setter
+
+
+class Super(Value):
+    def __init__(self, after: Class, receiver: Value) -> None:
+        self.after = after
+        self.receiver = receiver
+
+
+class Partial(Value):
+    def __init__(self, function: Value, arguments: Arguments) -> None:
+        self.function = function
+        self.arguments = arguments
+
+
+class Memoized(Store):
+    """A function under `lru_cache`; its slots are its results."""
+
+    def __init__(self, function: Value, span: Location) -> None:
+        super().__init__()
+        self.function = function
+        self.span = span
+        self.is_decorator = False
+
+
+class Native(Value):
+    """A callable that the analysis implements itself."""
+
+    def __init__(self, run: Callable[[Arguments, Location], Value]) -> None:
+        self.run = run
+
+
+class Arguments:
+    """The arguments of a call. The `more_` flags say that an unknown `*` or `**` was passed too."""
+
+    def __init__(self, *positional: Value, **named: Value) -> None:
+        self.positional = list(positional)
+        self.named = named
+        self.spans: dict[int | str, Location] = {}
+        self.more_positional = False
+        self.more_named = False
+
+    def get(self, position: int | None, name: str = "") -> Value | None:
+        if position is not None and position < len(self.positional):
+            return self.positional[position]
+        return self.named.get(name)
+
+    def values(self) -> list[Value]:
+        return [*self.positional, *self.named.values()]
+
+    def shifted(self, before: Iterable[Value] = (), drop: int = 0) -> Arguments:
+        """A copy with values put in front of the positional arguments, or the first few dropped."""
+        result = Arguments(*before)
+        offset = len(result.positional) - drop
+        result.positional += self.positional[drop:]
+        result.named = dict(self.named)
+        result.spans = {key + offset if isinstance(key, int) else key: at for key, at in self.spans.items()}
+        result.more_positional, result.more_named = self.more_positional, self.more_named
+        return result
+
+
+def taint_of(values: Iterable[Value]) -> int:
+    taint = 0
+    for value in values:
+        taint |= value.taint
+    return taint
+
+
+def number(taint: int = 0) -> Unknown:
+    result = Unknown(taint)
+    result.is_number = True
+    return result
+
+
+def option(default: Value) -> Value:
+    """An input that the user may set, and that is `default` otherwise."""
+    if isinstance(default, Choice):
+        return Choice(tuple((guard, option(value)) for guard, value in default.options))
+    if not isinstance(default, Const):
+        return default
+    result = Unknown(FROM_UNSEEN)
+    result.default = default
+    result.is_number = type(default.value) is int
+    return result
+
+
+def is_opaque(value: Value) -> TypeGuard[Unknown]:
+    """Whether even the type of `value` is unknown."""
+    return type(value) is Unknown or type(value) is Member
+
+
+def text_of(value: Value | None) -> str | None:
+    return value.value if isinstance(value, Const) and isinstance(value.value, str) else None

@@ -1,0 +1,43 @@
+"""DSL101: what is sent to the workers holds a CUDA tensor or module."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from dslint.analysis.records import Observations
+from dslint.checks.common import PICKLING, Methods, handed_over, in_play, severity, step, stores, story
+from dslint.diagnostic import Diagnostic
+
+CODE = "DSL101"
+_UNDER_FORK = 'Under fork: "Cannot re-initialize CUDA in forked subprocess".'
+_UNDER_SPAWN = "Sent by CUDA IPC, tensors are reported to turn into zeros on Windows and WSL."
+
+
+def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
+    for loader in seen.loaders:
+        for value in loader.contents.gpu_values:
+            if not value.holder.pickled and not value.used:
+                continue
+            methods = in_play(loader, configured, None if value.holder.pickled else ("fork",))
+            if not methods:
+                continue
+            details = [_UNDER_FORK] * ("fork" in methods) + [_UNDER_SPAWN] * any(
+                m in PICKLING for m in methods
+            )
+            steps = [*stores(value.holder), handed_over(loader), *step(value.used, "used in a worker here")]
+            yield Diagnostic(
+                CODE,
+                "cuda-in-dataset",
+                severity(loader),
+                f"`{value.holder.path}` holds a CUDA {value.noun} when workers start",
+                value.made,
+                help=(
+                    "keep the data on the CPU and move each batch in the training loop"
+                    if value.noun == "tensor"
+                    else "give the dataset a CPU copy, or run the module on each batch in the training loop"
+                ),
+                label=f"{value.verb} the GPU here",
+                detail=" ".join(details),
+                start_methods=methods,
+                related=story(value.made, steps),
+            )

@@ -1,0 +1,36 @@
+"""DSL102: worker code starts or uses CUDA."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from dslint.analysis.records import Observations
+from dslint.checks.common import Methods, calls, handed_over, in_play, severity, step, story
+from dslint.diagnostic import Diagnostic
+
+CODE = "DSL102"
+_UNDER_FORK = 'Under fork: "Cannot re-initialize CUDA in forked subprocess".'
+_SPAWNED = "Each spawned worker takes GPU memory of its own, and CUDA tensors are fragile between processes."
+
+
+def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
+    for loader in seen.loaders:
+        forks = in_play(loader, configured, ("fork",))
+        methods = forks or loader.chosen_methods
+        if not methods:
+            continue
+        level = severity(loader)
+        for use in loader.contents.gpu_uses:
+            steps = [*step(use.source, "it was put on the GPU here"), *calls(use.trail), handed_over(loader)]
+            yield Diagnostic(
+                CODE,
+                "cuda-in-worker",
+                "warning" if level == "error" and not forks else level,
+                "worker code uses CUDA",
+                use.trail[-1],
+                help="work on the CPU here, and move each batch to the GPU in the training loop",
+                label=f"{use.action}, in a worker",
+                detail=_UNDER_FORK if forks else _SPAWNED,
+                start_methods=methods,
+                related=story(use.trail[-1], steps),
+            )

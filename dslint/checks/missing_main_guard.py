@@ -1,0 +1,43 @@
+"""DSL301: importing the script starts workers, and each spawned worker imports the script."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from dslint.analysis.records import Observations
+from dslint.checks.common import PICKLING, Methods, handed_over, in_play, severity, step, story, with_workers
+from dslint.diagnostic import Diagnostic
+
+CODE = "DSL301"
+
+
+def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
+    """One guard mends a script, so only its first certain start of workers is reported."""
+    faulty = [
+        loader for loader in with_workers(seen) if loader.at_import and in_play(loader, configured, PICKLING)
+    ]
+    if not faulty:
+        return
+    loader = next((loader for loader in faulty if severity(loader) == "error"), faulty[0])
+    first, last = loader.at_import[0], loader.at_import[-1]
+    others = [other.at_import[0] for other in faulty if other.at_import[0][:3] != first[:3]]
+    steps = [
+        handed_over(loader),
+        *step(last, "the workers start here"),
+        *(related for span in others for related in step(span, "this starts workers too")),
+    ]
+    yield Diagnostic(
+        CODE,
+        "missing-main-guard",
+        severity(loader),
+        "workers are started while the script is being imported",
+        first,
+        help='move the code that runs the training under `if __name__ == "__main__":`',
+        label="runs again in every worker",
+        detail=(
+            'Each worker imports the script and fails with "An attempt has been made to start a new process '
+            'before the current process has finished its bootstrapping phase", or the loader hangs.'
+        ),
+        start_methods=in_play(loader, configured, PICKLING),
+        related=story(first, steps),
+    )

@@ -1,0 +1,45 @@
+"""DSL302: workers need a class or function that only the notebook has."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from dslint.analysis.records import Observations
+from dslint.checks.common import (
+    PICKLING,
+    Methods,
+    handed_over,
+    in_play,
+    severity,
+    stores,
+    story,
+    with_workers,
+)
+from dslint.diagnostic import Diagnostic
+
+CODE = "DSL302"
+
+
+def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
+    for loader in with_workers(seen):
+        methods = in_play(loader, configured, PICKLING)
+        # Nearly every notebook defines its dataset, so one that meets no loader is no evidence.
+        if not methods or not loader.is_loader:
+            continue
+        for definition in loader.contents.definitions:
+            if definition.home == "notebook":
+                yield Diagnostic(
+                    CODE,
+                    "notebook-definition",
+                    severity(loader),
+                    f"workers cannot import the {definition.noun} `{definition.name}` from a notebook",
+                    definition.span,
+                    help="move it to a `.py` file, for example with a `%%writefile` cell, and import it",
+                    label="defined only in the notebook's process",
+                    detail=(
+                        f"The worker dies with \"Can't get attribute '{definition.name}' on "
+                        "<module '__main__' (built-in)>\", or the loader hangs. A guard does not help."
+                    ),
+                    start_methods=methods,
+                    related=story(definition.span, [*stores(definition.holder), handed_over(loader)]),
+                )

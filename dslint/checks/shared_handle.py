@@ -1,0 +1,51 @@
+"""DSL201: a handle that was opened before the workers start is sent to them, or shared with them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from dslint.analysis.records import Handle, LoaderRecord, Observations
+from dslint.checks.common import PICKLING, Methods, handed_over, in_play, severity, step, stores, story
+from dslint.diagnostic import Diagnostic
+
+CODE = "DSL201"
+
+
+def failures(handle: Handle, loader: LoaderRecord, configured: Methods) -> tuple[Methods, str]:
+    """The start methods in play under which the handle fails, and how."""
+    shared: Methods = ()
+    if handle.used and not (handle.under_fork.race and loader.workers.number == 1):
+        # The fork server imports the script once, so its workers share what the import opened.
+        is_global = handle.holder is None and handle.at_import
+        shared = in_play(loader, configured, ("fork", "forkserver") if is_global else ("fork",))
+    is_pickled = handle.holder and handle.holder.pickled and handle.kind.pickle
+    refused = in_play(loader, configured, PICKLING) if is_pickled else ()
+    details = [f"Under {' and '.join(shared)}: {handle.under_fork.fork}."] * bool(shared)
+    details += [f'Under {" and ".join(refused)}: "{handle.kind.pickle}".'] * bool(refused)
+    return shared + refused, " ".join(details)
+
+
+def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
+    for loader in seen.loaders:
+        for handle in loader.contents.handles:
+            methods, detail = failures(handle, loader, configured)
+            if not methods or handle.is_lazy or handle.kind.state:
+                continue
+            opened = handle.trail[-1]
+            steps = [*stores(handle.holder), handed_over(loader), *step(handle.used, "used in a worker here")]
+            yield Diagnostic(
+                CODE,
+                "shared-handle",
+                severity(loader),
+                (
+                    f"`{handle.holder.path}` holds {handle.kind.name} when workers start"
+                    if handle.holder
+                    else f"worker code uses {handle.kind.name} that the main process opened"
+                ),
+                opened,
+                help="keep the path, and open it in each worker when it is first needed",
+                label="opened in the main process here",
+                detail=detail,
+                start_methods=methods,
+                related=story(opened, steps),
+            )

@@ -1,0 +1,31 @@
+"""Keep the IR between runs, by the content that it came from."""
+
+from __future__ import annotations
+
+from dslint.source.document import Cell
+from dslint.storage import Storage, digest
+from dslint.syntax.unit import Unit
+
+
+class SyntaxCache:
+    """With `whole`, each file is parsed in one piece; tests compare that with the usual way."""
+
+    def __init__(self, storage: Storage | None = None, *, whole: bool = False) -> None:
+        self._storage = storage
+        self._whole = whole
+        self._open: dict[str, tuple[dict[str, str], int]] = {}
+
+    def unit(self, path: str, cell: Cell) -> Unit:
+        if self._storage is None:
+            return Unit(path, cell, None, whole=self._whole)
+        key = digest(f"{cell.shifts}{cell.code}")
+        if key not in self._open:
+            pieces = self._storage.load(key) or {}
+            self._open[key] = pieces, len(pieces)
+        return Unit(path, cell, self._open[key][0])
+
+    def save(self) -> None:
+        for key, (pieces, known) in self._open.items():
+            if self._storage and len(pieces) > known:
+                self._storage.save(key, pieces)
+                self._open[key] = pieces, len(pieces)

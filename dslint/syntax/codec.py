@@ -1,0 +1,39 @@
+"""The IR as JSON, for the cache. Never pickle: a cloned repository can bring a cache along."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from dslint.diagnostic import Location
+from dslint.syntax import ir
+
+_TUPLE, _SPAN = -1, -2
+_NODES: list[Any] = [
+    node
+    for node in vars(ir).values()
+    if isinstance(node, type) and issubclass(node, tuple) and node.__module__ == ir.__name__
+]
+_TAGS = {tuple: _TUPLE, **{node: tag for tag, node in enumerate(_NODES)}}
+
+
+def encode(block: ir.Block) -> str:
+    def plain(value: Any) -> Any:
+        kind = type(value)
+        if kind is Location:
+            return [_SPAN, *value[2:]]
+        return [_TAGS[kind], *map(plain, value)] if kind in _TAGS else value
+
+    return json.dumps(plain(block), separators=(",", ":"))
+
+
+def decode(text: str, path: str, cell: int | None) -> ir.Block:
+    def node(value: Any) -> Any:
+        tag, *fields = value
+        if tag == _SPAN:
+            return Location(path, cell, *fields)
+        fields = [node(field) if type(field) is list else field for field in fields]
+        return tuple(fields) if tag == _TUPLE else _NODES[tag](*fields)
+
+    block: ir.Block = node(json.loads(text))
+    return block

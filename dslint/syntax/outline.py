@@ -1,0 +1,100 @@
+"""Find definitions with a cheap scan, so that libcst is given only those that are needed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+_STRING_OR_COMMENT = re.compile(
+    r"""#[^\n]*"""
+    r'''|"""[^"\\]*(?:(?:\\.|"(?!""))[^"\\]*)*"""'''
+    r"""|'''[^'\\]*(?:(?:\\.|'(?!''))[^'\\]*)*'''"""
+    r'''|"[^"\\\n]*(?:\\.[^"\\\n]*)*"'''
+    r"""|'[^'\\\n]*(?:\\.[^'\\\n]*)*'""",
+    re.DOTALL,
+)
+_START = re.compile(r"\n([ \t]*)(@|(?:async[ \t]+)?def[ \t]|class[ \t])")
+_HEADER = re.compile(r"\n([ \t]*)((?:async[ \t]+)?def|class)[ \t]+([^\s(:\[]+)")
+
+
+class Outlined(NamedTuple):
+    """A definition. Offsets are into the masked text, and point at the newline before a row."""
+
+    name: str
+    is_class: bool
+    indent: str
+    start: int
+    header: int
+    end: int
+    first_row: int
+    header_row: int
+    last_row: int
+    name_end: int
+
+
+def _blank(found: re.Match[str]) -> str:
+    text = found[0]
+    return "" if text[0] == "#" else "[" + "\n" * text.count("\n") + "]"
+
+
+def mask(code: str) -> str:
+    """`code` after one newline, without comments, and with each string an empty bracket pair."""
+    return "\n" + _STRING_OR_COMMENT.sub(_blank, code)
+
+
+def open_brackets(masked: str, start: int, end: int) -> int:
+    text = masked[start:end]
+    count = text.count
+    return count("(") + count("[") + count("{") - count(")") - count("]") - count("}")
+
+
+@cache
+def _row_indented_at_most(width: int) -> re.Pattern[str]:
+    return re.compile(rf"\n(?<!\\\n)[ \t]{{0,{width}}}[^ \t\n]")
+
+
+def block_end(masked: str, header: int, width: int, limit: int) -> int:
+    """Where the statement that starts at `header`, indented by `width`, ends with all its block."""
+    depth, counted = 0, header
+    for found in _row_indented_at_most(width).finditer(masked, header + 1, limit):
+        depth += open_brackets(masked, counted, found.start())
+        counted = found.start()
+        if depth <= 0:
+            return counted
+    return limit
+
+
+def definitions(masked: str, start: int = 0, end: int | None = None, row: int = 1) -> Iterator[Outlined]:
+    """The outermost definitions between two offsets. `row` is the row that begins at `start`."""
+    limit = len(masked) if end is None else end
+    position = counted = start
+    depth = 0
+    while found := _START.search(masked, position, limit):
+        first = found.start()
+        depth += open_brackets(masked, counted, first)
+        row += masked.count("\n", counted, first)
+        counted, position = first, found.end()
+        if depth > 0 or masked[first - 1 : first] == "\\":
+            continue  # an `@` that multiplies matrices
+        header = _HEADER.search(masked, first, limit)
+        if header is None:
+            return
+        indent = header[1]
+        position = block_end(masked, header.start(), len(indent), limit)
+        header_row = row + masked.count("\n", first, header.start())
+        last_row = header_row + masked.count("\n", header.start(), position) - 1
+        yield Outlined(
+            header[3],
+            header[2] == "class",
+            indent,
+            first,
+            header.start(),
+            position,
+            row,
+            header_row,
+            last_row,
+            header.end() - header.start(),
+        )
+        counted, row = position, last_row + 1

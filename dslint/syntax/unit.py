@@ -1,0 +1,156 @@
+"""The IR of one script or notebook cell, parsed a definition at a time."""
+
+from __future__ import annotations
+
+import re
+from functools import cached_property
+
+from dslint.diagnostic import Location
+from dslint.source.document import Cell, Problem
+from dslint.syntax import codec, ir, outline
+from dslint.syntax.validity import first_flaw
+
+_LEADING_FORM_FEED = re.compile(r"^[ \t]*\f+", re.MULTILINE)
+_VALID = "valid"
+
+
+class Unit:
+    """`stored` holds encoded IR by piece. It comes from the cache, and gains what is parsed here."""
+
+    def __init__(self, path: str, cell: Cell, stored: dict[str, str] | None, *, whole: bool = False) -> None:
+        self.path = path
+        self.cell = cell
+        self.code = _LEADING_FORM_FEED.sub("", cell.code) if "\f" in cell.code else cell.code
+        self.stored = stored
+        self.whole = whole
+        self._definitions: dict[int, ir.FunctionDef | ir.ClassDef] = {}
+        self._body: ir.Block | None = None
+
+    @cached_property
+    def problem(self) -> Problem | None:
+        """Why this is not Python, if it is not."""
+        if self.stored is not None and _VALID in self.stored:
+            return None
+        flaw = first_flaw(self.code)
+        if flaw is None:
+            if self.stored is not None:
+                self.stored[_VALID] = ""
+            return None
+        if not flaw.is_limit:
+            self._body = self._parse_whole()
+            if self._body is not None:
+                return None  # syntax that is newer than the running Python
+        row = min(flaw.row, self.code.count("\n") + 1)
+        return Problem(flaw.message, self.cell.number, row, flaw.column)
+
+    def body(self) -> ir.Block:
+        if self.problem:
+            return ()
+        if self._body is None:
+            body = None if self.whole else self._piece(None)
+            self._body = self._whole_or_raise() if body is None else body
+        return self._body
+
+    def definition(self, deferred: ir.Deferred) -> ir.FunctionDef | ir.ClassDef:
+        known = self._definitions.get(deferred.first_row)
+        if known is None:
+            found = _find(self._piece(deferred) or (), deferred) or _find(self._whole_or_raise(), deferred)
+            if found is None:
+                raise UnreadablePieceError(deferred.span)
+            known = self._definitions[deferred.first_row] = found
+        return known
+
+    def decorators_above(self, row: int) -> str:
+        """The first line of each decorator of the definition on `row`."""
+        found = []
+        for line in reversed(self._rows[max(row - 12, 0) : row - 1]):
+            if not line.strip():
+                break
+            if line.lstrip().startswith("@"):
+                found.append(line.partition("(")[0])
+        return " ".join(found)
+
+    @cached_property
+    def _rows(self) -> list[str]:
+        return self.code.split("\n")
+
+    def _piece(self, owner: ir.Deferred | None) -> ir.Block | None:
+        """One definition, or the top level, with the definitions directly inside it deferred."""
+        key = str(owner.first_row if owner else 0)
+        if self.stored is not None and key in self.stored:
+            return codec.decode(self.stored[key], self.path, self.cell.number)
+        first, last = (owner.first_row, owner.last_row) if owner else (1, len(self._rows))
+        text = self._rows[first - 1 : last]
+        masked = outline.mask("\n".join(text))
+        start, row = 0, first
+        lines: list[str] = []
+        rows: list[int] = []
+        if owner:
+            itself = next(outline.definitions(masked, row=first), None)
+            if itself is None:
+                return None
+            start, row = itself.header + 1, itself.header_row + 1
+            if itself.indent:
+                lines, rows = ["if 1:"], [first]
+        deferred: dict[int, ir.Deferred] = {}
+        taken = first
+        for inner in outline.definitions(masked, start, row=row):
+            lines += [*text[taken - first : inner.first_row - first], f"{inner.indent}pass"]
+            rows += range(taken, inner.first_row + 1)
+            deferred[inner.first_row] = self._defer(inner)
+            taken = inner.last_row + 1
+        lines += text[taken - first :]
+        rows += range(taken, last + 2)
+        block = self._parse("\n".join(lines), rows, deferred)
+        if block is not None and self.stored is not None:
+            self.stored[key] = codec.encode(block)
+        return block
+
+    def _defer(self, found: outline.Outlined) -> ir.Deferred:
+        row = found.header_row
+        span = Location(self.path, self.cell.number, row, len(found.indent) + 1, row, found.name_end)
+        return ir.Deferred(found.name, found.first_row < row, found.first_row, found.last_row, span)
+
+    def _parse_whole(self) -> ir.Block | None:
+        return self._parse(self.code, list(range(1, len(self._rows) + 2)), {})
+
+    def _whole_or_raise(self) -> ir.Block:
+        if self._whole is None:
+            raise UnreadablePieceError(Location(self.path, self.cell.number, 1, 1, 1, 1))
+        return self._whole
+
+    @cached_property
+    def _whole(self) -> ir.Block | None:
+        """The fallback for code that misleads the scan, such as quotes nested in an f-string."""
+        return self._parse_whole()
+
+    def _parse(self, code: str, rows: list[int], deferred: dict[int, ir.Deferred]) -> ir.Block | None:
+        from dslint.syntax.lower import ParseError, lower  # libcst is slow to import
+        from dslint.syntax.lower_expressions import Origin
+
+        try:
+            return lower(
+                code + "\n", Origin(self.path, self.cell.number, rows, dict(self.cell.shifts)), deferred
+            )
+        except ParseError:
+            return None
+
+
+class UnreadablePieceError(Exception):
+    """Python accepts this code, but libcst does not."""
+
+    def __init__(self, span: Location) -> None:
+        super().__init__("libcst cannot parse this code")
+        self.span = span
+
+
+def _find(node: tuple[object, ...], wanted: ir.Deferred) -> ir.FunctionDef | ir.ClassDef | None:
+    if isinstance(node, ir.FunctionDef | ir.ClassDef) and (node.name, node.span.row) == (
+        wanted.name,
+        wanted.span.row,
+    ):
+        return node
+    for child in node:
+        if isinstance(child, tuple) and (found := _find(child, wanted)):
+            return found
+    return None
