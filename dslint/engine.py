@@ -13,7 +13,6 @@ from dslint import libraries
 from dslint.analysis import entries
 from dslint.analysis.entries import Entry, Place
 from dslint.analysis.program import Program
-from dslint.analysis.selection import Selection
 from dslint.analysis.sources import Sources
 from dslint.checks import unreadable_source
 from dslint.config import Settings
@@ -94,7 +93,7 @@ def with_room(work: Callable[[], T]) -> T:
 
 def analyse_sources(sources: Sources, settings: Settings) -> Analysis:
     tables = libraries.load(settings.libraries)
-    program = Program(sources, tables, Selection(sources, tables))
+    program = Program(sources, tables)
     outcomes = _explore(program, lambda wave: [_outcome(program, entry, settings) for entry in wave])
     received = {place for outcome in outcomes for place in outcome.received}
     found = [diagnostic for outcome in outcomes for diagnostic in outcome.diagnostics]
@@ -103,7 +102,7 @@ def analyse_sources(sources: Sources, settings: Settings) -> Analysis:
     ]
     if unreadable_source.CODE in settings.selected:
         is_small = sum(len(sources[path].text) for path in sources.paths) < _ALWAYS_READ_BELOW
-        matter = {*program.selection.leads, *(path for outcome in outcomes for path in outcome.consulted)}
+        matter = {*program.search.leads, *(path for outcome in outcomes for path in outcome.consulted)}
         for path in sorted({*sources.paths, *matter}):
             source = sources[path]
             problems = [unit.problem for unit in source.units] if is_small or path in matter else []

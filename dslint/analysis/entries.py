@@ -6,13 +6,12 @@ from collections.abc import Iterator, Set
 from typing import Literal, NamedTuple, TypeAlias
 
 from dslint.analysis.program import Program
-from dslint.analysis.selection import FAR, stem
-from dslint.analysis.sources import Part, Source
-from dslint.syntax import outline
+from dslint.analysis.sources import Source
+from dslint.analysis.text import Excerpt
 
 Place: TypeAlias = tuple[str, int | None, int]
 """A definition's file, cell and row."""
-MAX_CALLER_DISTANCE = 2
+MAX_CALLER_DISTANCE = 1
 
 
 class Entry(NamedTuple):
@@ -25,73 +24,51 @@ class Entry(NamedTuple):
 
 
 def scripts(program: Program) -> Iterator[Entry]:
-    selection = program.selection
+    search = program.search
     launchers = {
         importer
-        for path in selection.with_own_effects
-        for importer in selection.importers.get(stem(path), ())
-        if "__main__" in program.sources[importer].text and program.sources[importer].has_guard
+        for path in program.flat_scripts
+        for importer, _, _ in program.importers.of(path)
+        if program.sources[importer].has_guard
     }
-    for path in sorted({*selection.leads, *launchers}):
-        source = program.sources[path]
-        is_launched = source.has_guard or path.endswith((".ipynb", "__main__.py"))
-        if path in launchers:
-            yield Entry(path, "script")
-        elif path.endswith("__init__.py") and not is_launched:
-            if selection.runs(source, source.top_level, 0):
+    for path in sorted({*search.leads, *launchers}):
+        is_launched = program.sources[path].has_guard or path.endswith((".ipynb", "__main__.py"))
+        if path.endswith("__init__.py") and not is_launched:
+            if search.runs(path, on_import=True, limit=0):
                 yield Entry(path, "definition")
-        elif selection.runs(
-            source, source.top_level, FAR if is_launched or not _is_imported(program, path) else FAR - 1
+        elif (
+            path in launchers
+            or path in program.flat_scripts
+            or (search.runs(path, on_import=False) and (is_launched or not program.importers.of(path)))
         ):
             yield Entry(path, "script")
 
 
-def _is_imported(program: Program, path: str) -> bool:
-    return any(importer != path for importer in program.selection.importers.get(stem(path), ()))
-
-
-def _place(source: Source, part: Part, row: int | None = None) -> Place:
-    return source.document.path, part.cell, row or part.header_row
+def _place(source: Source, code: Excerpt) -> Place:
+    return source.document.path, code.cell, code.found.header_row if code.found else 0
 
 
 def definitions(program: Program, distance: int, entered: Set[Place]) -> Iterator[Entry]:
     """The definitions this far from a loader that no earlier run went into."""
-    selection = program.selection
-    for path, (names, _) in sorted(selection.leads.items()):
+    for path, leads in sorted(program.search.leads.items()):
         source = program.sources[path]
-        for part in source.parts:
-            if part.name not in names or selection.distance(part.text, source, names, part.name) != distance:
+        for code in source.definitions if distance in leads.names.values() else ():
+            (name,) = code.binds
+            if leads.distance(code, besides=name) != distance:
                 continue
-            is_new = _place(source, part) not in entered
             methods = [
-                method.name
-                for method in _methods(part)
-                if _place(source, part, method.header_row) not in entered
-                and (
-                    found := selection.distance(
-                        part.text[method.start : method.end], source, names, part.name
-                    )
-                )
-                is not None
-                and found <= distance
+                method.binds[0]
+                for method in code.methods()
+                if _place(source, method) not in entered and leads.distance(method, besides=name) == distance
             ]
-            if is_new or methods:
-                yield Entry(path, "definition", (part.name, *methods))
-
-
-def _methods(part: Part) -> Iterator[outline.Outlined]:
-    if part.is_class and (itself := next(outline.definitions(part.text, row=part.row), None)):
-        yield from outline.definitions(part.text, itself.header + 1, row=part.header_row + 1)
+            if methods or _place(source, code) not in entered:
+                yield Entry(path, "definition", (name, *methods))
 
 
 def datasets(program: Program, seen: Set[Place]) -> Iterator[Entry]:
     """The dataset classes that no run sent to a loader or made an object of."""
-    selection = program.selection
-    for path, leads in sorted(selection.leads.items()):
+    for path, leads in sorted(program.search.leads.items()):
         source = program.sources[path]
-        parts = [part for part in source.parts if _place(source, part) not in seen]
-        classes = [
-            part.name for part in parts if selection.is_dataset_class(part, leads.datasets, nested=False)
-        ]
-        if classes:
+        unseen = [code for code in source.definitions if _place(source, code) not in seen]
+        if classes := [code.binds[0] for code in unseen if leads.has_dataset_base(code)]:
             yield Entry(path, "datasets", tuple(dict.fromkeys(classes)))

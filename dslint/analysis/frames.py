@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Hashable
-
 from dslint.analysis.records import GpuUse
 from dslint.analysis.sent import Reached
 from dslint.analysis.values import ALWAYS, Function, Guard, Module, OnGpu, Resource, Scope, Value
@@ -56,7 +53,6 @@ class Worker:
     def __init__(self, dataset: Value, depth: int) -> None:
         self.dataset = dataset
         self.depth = depth
-        self.calls: Counter[Hashable] = Counter()
         self.gpu_uses: dict[Location, GpuUse] = {}
         self.touched: dict[OnGpu, Location] = {}
         """Values that were on the GPU before the worker started, and where it used them."""

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 
+from dslint.analysis.budget import Budget
 from dslint.analysis.frames import Frame, Worker
 from dslint.analysis.language.attributes import Attributes
 from dslint.analysis.language.calls import Calls
@@ -44,12 +44,12 @@ class Interpreter:
         self.misses = 0
         """Counts reads of attributes and keys that do not exist, which a `try` may be waiting for."""
         self.worker: Worker | None = None
-        self.main_calls: Counter[Hashable] = Counter()
         self.loops: list[Location] = []
         """The loops being run once to stand for all their rounds."""
         nowhere = Module("", None, None)
         self.frame = Frame(nowhere, nowhere)
 
+        self.budget = Budget(self)
         self.names = Names(self)
         self.imports = Imports(self)
         self.statements = Statements(self)

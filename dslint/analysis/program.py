@@ -4,19 +4,21 @@ from __future__ import annotations
 
 from functools import cached_property
 
+from dslint.analysis.importers import Importers, stem
+from dslint.analysis.leads import Search, seeds
 from dslint.analysis.resolver import Found, Resolver
-from dslint.analysis.selection import Selection, stem
 from dslint.analysis.sources import Sources
 from dslint.libraries import Libraries
 from dslint.syntax import ir
 from dslint.syntax.unit import Unit
 
+_EFFECT_DISTANCE = 3
+
 
 class Program:
-    def __init__(self, sources: Sources, libraries: Libraries, selection: Selection) -> None:
+    def __init__(self, sources: Sources, libraries: Libraries) -> None:
         self.sources = sources
         self.libraries = libraries
-        self.selection = selection
         tables = (
             libraries.loaders,
             libraries.datasets,
@@ -24,9 +26,12 @@ class Program:
             libraries.calls,
             libraries.openers,
         )
-        self._resolver = Resolver(
-            sources, frozenset(name.partition(".")[0] for t in tables for name in t.names())
-        )
+        self.library_names = frozenset(name for table in tables for name in table.names())
+        self._resolver = Resolver(sources, frozenset(name.partition(".")[0] for name in self.library_names))
+        self.importers = Importers(sources, self._resolver)
+        everything, process_wide = seeds(sources, libraries)
+        self.search = Search(sources, self.importers, everything)
+        self._process_wide = Search(sources, self.importers, process_wide, _EFFECT_DISTANCE)
         self._units: dict[tuple[str, int | None], Unit] = {}
         self.consulted: set[str] = set()
         """The files that the current run depends on."""
@@ -49,7 +54,7 @@ class Program:
     def may_define(self, path: str, name: str) -> bool:
         self.consulted.add(path)
         source = self.sources[path]
-        return name in source.text or any(names.strip() == "*" for _, names in source.imports)
+        return name in source.text or any(statement.is_star for statement in source.imports)
 
     def resolve(self, name: str, level: int, importer: str, entry: str, wanted: str | None) -> Found | None:
         return self._resolver.resolve(name, level, importer, entry, wanted)
@@ -57,12 +62,29 @@ class Program:
     def submodule(self, folder: str, name: str) -> Found | None:
         return self._resolver.submodule(folder, name)
 
-    def has_effects(self, path: str) -> bool:
-        return path in self.selection.with_effects
+    def leads_somewhere(self, path: str | None, name: str) -> bool:
+        """Whether a top-level function or class is on the way to a loader or a dataset."""
+        leads = self.search.leads.get(path or "")
+        return leads is not None and name in leads.names
+
+    @cached_property
+    def flat_scripts(self) -> list[str]:
+        """The modules whose top-level code, outside any guard, may use a loader."""
+        paths = (path for path in self.search.leads if not path.endswith("__init__.py"))
+        return [path for path in paths if self.search.runs(path, on_import=True, limit=_EFFECT_DISTANCE)]
+
+    @cached_property
+    def with_effects(self) -> frozenset[str]:
+        """The modules that are run as soon as they are imported, not when a name of theirs is used."""
+        search = self._process_wide
+        changing = [
+            path for path in search.leads if search.runs(path, on_import=True, limit=_EFFECT_DISTANCE)
+        ]
+        return self.importers.closure(changing).union(self.flat_scripts)
 
     @cached_property
     def _stems_with_effects(self) -> frozenset[str | None]:
-        return frozenset(map(stem, self.selection.with_effects))
+        return frozenset(map(stem, self.with_effects))
 
     def has_effects_on_import(self, node: ir.Import) -> bool:
         return not self._stems_with_effects.isdisjoint((*node.module.split("."), node.name))

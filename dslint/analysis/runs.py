@@ -57,7 +57,7 @@ def run(program: Program, entry: Entry) -> Run:
         frozenset(span[:3] for span in vm.calls.entered),
         frozenset(span[:3] for span in vm.workers.received),
         frozenset(vm.imports.imported),
-        vm.calls.gave_up,
+        vm.budget.gave_up,
     )
 
 
@@ -73,8 +73,8 @@ def _call_openly(vm: Interpreter, callee: Value, span: Location) -> Value:
 def _make_dataset(vm: Interpreter, module: Module, name: str) -> None:
     for cls in possibilities(vm.names.read(module, name)):
         if isinstance(cls, Class) and vm.datasets.is_dataset(cls):
-            vm.steps = 0
-            _call_openly(vm, cls, cls.node.span)
+            with vm.budget.afresh():
+                _call_openly(vm, cls, cls.node.span)
 
 
 def _call_definition(vm: Interpreter, module: Module, name: str, *methods: str) -> None:

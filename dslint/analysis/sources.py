@@ -3,37 +3,14 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple
 
+from dslint.analysis.text import Excerpt, ImportText, excerpts, imports
 from dslint.source.document import Cell, Document
 from dslint.source.project import Project
-from dslint.syntax import outline
 from dslint.syntax.cache import SyntaxCache
 from dslint.syntax.unit import Unit
-
-_IMPORT = re.compile(r"[ \t]*(?:from[ \t]+([.\w]+)[ \t]+)?import[ \t]*(\([^)]*\)|(?:[^\n\\#;]|\\\n)*)")
-_IMPORT_ROW = re.compile(r"\n[ \t]*(?:from[ \t]+[.\w]+[ \t]+)?import\b[ \t]*(?:\([^)]*\)|(?:[^\n\\;]|\\\n)*)")
-_MAIN_GUARD = re.compile(r"\n([ \t]*)if[ \t(]+(?:__name__\s*==|\[\]\s*==\s*__name__)")
-WORD = re.compile(r"[^\W\d]\w*")
-
-
-class ImportText(NamedTuple):
-    module: str
-    names: str
-
-
-class Part(NamedTuple):
-    """A top-level definition, with strings and comments masked."""
-
-    name: str
-    is_class: bool
-    cell: int | None
-    row: int
-    header_row: int
-    text: str
 
 
 class Source:
@@ -52,53 +29,23 @@ class Source:
 
     @cached_property
     def imports(self) -> list[ImportText]:
-        text, found = self.text, []
-        at = text.find("import")
-        while at >= 0:
-            statement = _IMPORT.match(text, text.rfind("\n", 0, at) + 1)
-            if statement:
-                found.append(ImportText(statement[1] or "", statement[2]))
-            at = text.find("import", max(statement.end() if statement else text.find("\n", at), at + 1))
-        return found
+        return list(imports(self.text))
 
     @cached_property
-    def _outline(self) -> tuple[list[Part], str]:
-        parts, rest = [], []
-        for cell in self.cells:
-            masked, taken = outline.mask(cell.code), 0
-            for found in outline.definitions(masked):
-                text = masked[found.start : found.end]
-                parts.append(
-                    Part(found.name, found.is_class, cell.number, found.first_row, found.header_row, text)
-                )
-                rest.append(masked[taken : found.start])
-                taken = found.end
-            rest.append(masked[taken:])
-        return parts, _IMPORT_ROW.sub("", "".join(rest))
-
-    @property
-    def parts(self) -> list[Part]:
-        return self._outline[0]
-
-    @property
-    def top_level(self) -> str:
-        """The masked code outside definitions and imports."""
-        return self._outline[1]
+    def _excerpts(self) -> list[Excerpt]:
+        return [code for cell in self.cells for code in excerpts(cell)]
 
     @cached_property
-    def unguarded(self) -> str:
-        """The top-level code that an import runs."""
-        text = self.top_level
-        while guard := _MAIN_GUARD.search(text):
-            text = (
-                text[: guard.start()]
-                + text[outline.block_end(text, guard.start(), len(guard[1]), len(text)) :]
-            )
-        return text
+    def definitions(self) -> list[Excerpt]:
+        return [code for code in self._excerpts if code.is_definition]
+
+    @cached_property
+    def statements(self) -> list[Excerpt]:
+        return [code for code in self._excerpts if not code.is_definition]
 
     @property
     def has_guard(self) -> bool:
-        return len(self.unguarded) < len(self.top_level)
+        return "__main__" in self.text and any(code.is_guarded for code in self.statements)
 
 
 class Sources:

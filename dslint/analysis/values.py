@@ -252,6 +252,8 @@ class Function(Store):
         self.scope = scope
         self.module = module
         self.owner = owner
+        self.top_name = node.name
+        """The name of the top-level definition that it is part of."""
         self.defaults: dict[str, Value] = {}
         self.pickled_as: Value = self
         """`functools.wraps` makes pickle look for another function."""

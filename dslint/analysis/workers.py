@@ -69,13 +69,13 @@ class Workers(Part):
             worker.refilled = [store.slots.get(key, MISSING) for store, key in forget]
             worker.refilled += walk(vm, {"": Sequence("list", worker.refilled)}, span, pickled=False)
 
-        outer = vm.loops, vm.steps
-        vm.worker, vm.loops, vm.steps = worker, [], 0  # a worker has a budget of its own
+        loops = vm.loops
+        vm.worker, vm.loops = worker, []
         try:
-            self.state.attempt(frozenset(), work)
+            with vm.budget.afresh():
+                self.state.attempt(frozenset(), work)
         finally:
-            vm.worker = None
-            vm.loops, vm.steps = outer
+            vm.worker, vm.loops = None, loops
         return worker
 
     def observe(

@@ -1,4 +1,4 @@
-"""Call things, within limits that make recursion and huge programs end quickly."""
+"""Call functions, methods and other callables."""
 
 from __future__ import annotations
 
@@ -38,29 +38,10 @@ from dslint.analysis.values import (
 )
 from dslint.diagnostic import Location
 
-# Past its budget of steps, a process follows no more calls. Past half of it, only shallow ones.
-_MAIN_STEPS = 400_000
-_WORKER_STEPS = 60_000
-_MAX_DEPTH = 150
-_HURRIED_DEPTH = 6
-_MAX_RECURSION = 3
-_MAX_CALLS_WITH_SIMPLE_ARGUMENTS = 8
-_MAX_CALLS_FROM_ONE_PLACE = 64
-
 
 class Calls(Part):
     def prepare(self) -> None:
         self.entered: set[Location] = set()
-        self.gave_up: Location | None = None
-        self._active: dict[Location, list[Value | None]] = {}
-
-    @property
-    def is_hurried(self) -> bool:
-        return self.vm.steps > self._budget // 2
-
-    @property
-    def _budget(self) -> int:
-        return _WORKER_STEPS if self.vm.worker else _MAIN_STEPS
 
     def call(self, callee: Value, arguments: Arguments, span: Location) -> Value:
         vm = self.vm
@@ -133,46 +114,22 @@ class Calls(Part):
     def _run(self, function: Function, arguments: Arguments, span: Location) -> Frame | None:
         vm, state, node = self.vm, self.state, function.node
         receiver = arguments.get(0)
-        active = self._active.setdefault(node.span, [])
-        if not self._may_enter(function, arguments, span, active):
+        if not vm.budget.enter(function, arguments, span):
             return None
         self.entered.add(node.span)
         frame = Frame(Scope(function.scope), function.module, vm.frame, span, function)
         frame.receiver, frame.entered = receiver, state.path
         self._bind(function, arguments, frame.scope, span)
         outer, vm.frame = vm.frame, frame
-        active.append(receiver)
         try:
             if vm.statements.run(node.body) is Flow.NEXT:
                 frame.returns.append((state.path - frame.entered, NONE))
         finally:
-            active.pop()
+            vm.budget.leave(function)
             vm.frame, state.path = outer, frame.entered
         if len(frame.returns) == 1:
             frame.returns[0] = (frozenset(), frame.returns[0][1])  # the other ways out raise
         return frame
-
-    def _may_enter(
-        self, function: Function, arguments: Arguments, span: Location, active: list[Value | None]
-    ) -> bool:
-        vm = self.vm
-        if active:
-            receiver = arguments.get(0)
-            is_new_object = (
-                isinstance(receiver, Instance | Sequence | Mapping | Tensor) and receiver not in active
-            )
-            if len(active) >= _MAX_RECURSION or not is_new_object:
-                return False
-        depth = vm.frame.depth - (vm.worker.depth if vm.worker else 0)
-        if vm.steps > self._budget or depth > (_HURRIED_DEPTH if self.is_hurried else _MAX_DEPTH):
-            self.gave_up = self.gave_up or span
-            return False
-        calls = vm.worker.calls if vm.worker else vm.main_calls
-        place = (function.node.span, span)
-        calls[place] += 1
-        if calls[place] <= _MAX_CALLS_WITH_SIMPLE_ARGUMENTS:
-            return True
-        return calls[place] <= _MAX_CALLS_FROM_ONE_PLACE and not all(map(is_simple, arguments.values()))
 
     def _bind(self, function: Function, arguments: Arguments, scope: Scope, span: Location) -> None:
         positional, named = arguments.positional, dict(arguments.named)

@@ -78,6 +78,10 @@ class Classes(Part):
         owner = scope if isinstance(scope, Class) else frame.function.owner if frame.function else None
         function = Function(node, scope, frame.module, owner)
         function.main_only = self.state.main_only
+        if frame.function:
+            function.top_name = frame.function.top_name
+        elif owner:
+            function.top_name = owner.node.name
         for parameter in node.parameters:
             if parameter.default is not None:
                 function.defaults[parameter.name] = self.vm.expressions.evaluate(parameter.default)

@@ -27,7 +27,6 @@ from dslint.syntax import ir
 class Imports(Part):
     def prepare(self) -> None:
         self._modules: dict[Found, Module] = {}
-        self._searching: set[tuple[Module, str]] = set()
         self.imported: set[str] = set()
 
     def run_entry(self) -> Module:
@@ -115,7 +114,7 @@ class Imports(Part):
             wanted = parts[length] if length < len(parts) else None
             name = ".".join(parts[:length])
             module = self.module_named(name, importer, node.level, wanted, main_only=self.state.main_only)
-            if isinstance(module, Module) and module.path and self.vm.program.has_effects(module.path):
+            if isinstance(module, Module) and module.path in self.vm.program.with_effects:
                 self.imported.add(module.path)
                 if not module.has_run:
                     module.main_only = self.state.main_only
@@ -138,23 +137,21 @@ class Imports(Part):
         self.run(module)
         return present(self.vm.names.read(module, name))
 
-    def starred(self, module: Module, name: str) -> Value:
+    def starred(self, module: Module, name: str, searched: set[Module] | None = None) -> Value:
         """What the module's star imports bind to `name`."""
-        if not module.stars or (module, name) in self._searching or name.startswith("_"):
+        if not module.stars or name.startswith("_"):
             return MISSING
-        self._searching.add((module, name))
-        try:
-            for star in reversed(module.stars):
-                source = self.vm.names.force(star)
-                value = MISSING
-                if isinstance(source, Module):
-                    value = self._defined(source, name)
-                    if value is MISSING:
-                        value = self.starred(source, name)
-                elif isinstance(source, External):
-                    value = self.vm.library.exported(source, name)
-                if value is not MISSING:
-                    return value
-            return MISSING
-        finally:
-            self._searching.remove((module, name))
+        searched = searched or {module}
+        for star in reversed(module.stars):
+            source = self.vm.names.force(star)
+            value = MISSING
+            if isinstance(source, Module) and source not in searched:
+                searched.add(source)
+                value = self._defined(source, name)
+                if value is MISSING:
+                    value = self.starred(source, name, searched)
+            elif isinstance(source, External):
+                value = self.vm.library.exported(source, name)
+            if value is not MISSING:
+                return value
+        return MISSING

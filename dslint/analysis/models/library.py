@@ -70,9 +70,7 @@ class Library(Part):
     def exported(self, module: External, name: str) -> Value:
         """What `from module import *` may be trusted to bind: only names that the tables spell out."""
         value = self.attribute(module, name)
-        tables = self.tables
-        listed = (tables.loaders, tables.datasets, tables.wrappers, tables.calls, tables.openers)
-        return value if any(value.name in table.names() for table in listed) else MISSING
+        return value if value.name in self.vm.program.library_names else MISSING
 
     def call(self, name: str, arguments: Arguments, span: Location) -> Value:
         vm = self.vm
@@ -107,7 +105,7 @@ class Library(Part):
             return vm.containers.any_element(receiver, span)
         if isinstance(receiver, Instance):
             for base in receiver.lineage:
-                if isinstance(base, External) and f"{base.name}.{name}" in self.tables.calls.names():
+                if isinstance(base, External) and f"{base.name}.{name}" in vm.program.library_names:
                     return self.call(f"{base.name}.{name}", arguments.shifted([receiver]), span)
             if result := vm.datasets.method(receiver, name, arguments, span):
                 return result

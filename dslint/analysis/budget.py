@@ -1,0 +1,138 @@
+"""Decide which calls to follow, so that recursion and huge programs end quickly.
+
+Most of a training program has nothing to do with its data. A call that is not on the way to a loader
+or a dataset, and is handed neither, is a detour: it is followed only a short way.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from dslint.analysis.choices import is_simple, possibilities
+from dslint.analysis.part import Part
+from dslint.analysis.values import (
+    Arguments,
+    Class,
+    Function,
+    Instance,
+    Mapping,
+    Sequence,
+    Stream,
+    Tensor,
+    Value,
+)
+from dslint.diagnostic import Location
+
+# A step is a statement or a call. Past half of its steps, a process follows only shallow calls.
+_MAIN_STEPS = 120_000
+_WORKER_STEPS = 40_000
+_MAX_DEPTH = 400
+_HURRIED_DEPTH = 8
+_DETOUR_DEPTH = 5
+_DETOUR_STEPS = 1_500
+_ALL_DETOUR_STEPS = 8_000
+_SHORT_DETOUR_STEPS = 30
+_MAX_RECURSION = 3
+_MAX_SEARCHED = 60
+_MAX_CALLS_WITH_SIMPLE_ARGUMENTS = 8
+_MAX_CALLS_FROM_ONE_PLACE = 48
+
+
+class Budget(Part):
+    def prepare(self) -> None:
+        self.gave_up: Location | None = None
+        """The first call that mattered and was not followed."""
+        self._active: dict[Location, list[Value | None]] = {}
+        self._calls: Counter[tuple[Location, Location]] = Counter()
+        self._detours: list[tuple[int, int] | None] = [None]
+        """For each call being run, the depth and step at which its detour began."""
+        self._detour_steps = 0
+
+    @property
+    def _limit(self) -> int:
+        return _WORKER_STEPS if self.vm.worker else _MAIN_STEPS
+
+    @property
+    def is_hurried(self) -> bool:
+        return self.vm.steps > self._limit // 2
+
+    @contextmanager
+    def afresh(self) -> Iterator[None]:
+        """Give a worker, or a dataset checked alone, a budget of its own."""
+        outer = self.vm.steps, self._active, self._calls, self._detours, self._detour_steps
+        self.vm.steps, self._active, self._calls, self._detours, self._detour_steps = (
+            0,
+            {},
+            Counter(),
+            [None],
+            0,
+        )
+        try:
+            yield
+        finally:
+            self.vm.steps, self._active, self._calls, self._detours, self._detour_steps = outer
+
+    def enter(self, function: Function, arguments: Arguments, span: Location) -> bool:
+        """Whether to follow a call. If so, `leave` must be called after it."""
+        vm = self.vm
+        active = self._active.setdefault(function.node.span, [])
+        receiver = arguments.get(0)
+        if active:
+            is_new_object = (
+                isinstance(receiver, Instance | Sequence | Mapping | Tensor) and receiver not in active
+            )
+            if len(active) >= _MAX_RECURSION or not is_new_object:
+                return False
+        depth = len(self._detours)
+        detour = None
+        if vm.worker or self._matters(function, arguments):
+            if vm.steps > self._limit or depth > (_HURRIED_DEPTH if self.is_hurried else _MAX_DEPTH):
+                self.gave_up = self.gave_up or span
+                return False
+        else:
+            detour = self._detours[-1] or (depth, vm.steps)
+            is_short = self._detour_steps > _ALL_DETOUR_STEPS or vm.loaders.is_feeding
+            allowed = _SHORT_DETOUR_STEPS if is_short else _DETOUR_STEPS
+            if depth - detour[0] >= _DETOUR_DEPTH or vm.steps - detour[1] > allowed or self.is_hurried:
+                return False
+        if self._is_repeated((function.node.span, span), arguments):
+            return False
+        active.append(receiver)
+        self._detours.append(detour)
+        return True
+
+    def leave(self, function: Function) -> None:
+        self._active[function.node.span].pop()
+        detour = self._detours.pop()
+        if detour and self._detours[-1] is None:
+            self._detour_steps += self.vm.steps - detour[1]
+
+    def _is_repeated(self, place: tuple[Location, Location], arguments: Arguments) -> bool:
+        self._calls[place] += 1
+        count = self._calls[place]
+        if count <= _MAX_CALLS_WITH_SIMPLE_ARGUMENTS:
+            return False
+        return count > _MAX_CALLS_FROM_ONE_PLACE or all(map(is_simple, arguments.values()))
+
+    def _matters(self, function: Function, arguments: Arguments) -> bool:
+        if self.vm.program.leads_somewhere(function.module.path, function.top_name):
+            return True
+        return any(self._carries_data(value, depth=1) for value in arguments.values())
+
+    def _carries_data(self, value: Value, depth: int) -> bool:
+        vm = self.vm
+        for item in () if is_simple(value) else possibilities(value):
+            if isinstance(item, Instance):
+                if vm.loaders.is_loader(item) or vm.datasets.is_dataset(item):
+                    return True
+                if isinstance(item.cls, Class) and vm.program.leads_somewhere(
+                    item.cls.module.path, item.cls.node.name
+                ):
+                    return True
+            if depth and isinstance(item, Stream | Instance | Sequence | Mapping):
+                inner = item.holds if isinstance(item, Stream) else item.slots.values()
+                if len(inner) <= _MAX_SEARCHED and any(self._carries_data(held, depth - 1) for held in inner):
+                    return True
+        return False

@@ -1,0 +1,69 @@
+"""Which files import a given file."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+
+from dslint.analysis.resolver import Resolver
+from dslint.analysis.sources import Sources
+from dslint.analysis.text import ImportText
+
+
+class Importers:
+    def __init__(self, sources: Sources, resolver: Resolver) -> None:
+        self._sources = sources
+        self._resolver = resolver
+        self._importers: dict[str, list[tuple[str, ImportText, str | None]]] = {}
+
+    @cached_property
+    def _naming(self) -> dict[str, list[tuple[str, ImportText]]]:
+        """The import statements that may name a module, by the last part of its name."""
+        index: dict[str, list[tuple[str, ImportText]]] = defaultdict(list)
+        for path in self._sources.paths:
+            for statement in self._sources[path].imports:
+                last = statement.module.rpartition(".")[2]
+                if statement.level and not last:
+                    last = os.path.basename(
+                        os.path.normpath(os.path.join(path, *[os.pardir] * statement.level))
+                    )
+                for word in {last, *(old.rpartition(".")[2] for old, _ in statement.names)}:
+                    index[word].append((path, statement))
+        return index
+
+    def of(self, path: str) -> list[tuple[str, ImportText, str | None]]:
+        """Each statement that imports a file, with the name that it gives the module, if it gives one."""
+        if path not in self._importers:
+            self._importers[path] = list(self._find_importers(path))
+        return self._importers[path]
+
+    def _find_importers(self, path: str) -> Iterator[tuple[str, ImportText, str | None]]:
+        name = stem(path)
+        for importer, statement in self._naming.get(name, ()):
+
+            def is_it(module: str) -> bool:
+                found = self._resolver.resolve(module, statement.level, importer, importer, None)  # noqa: B023
+                return found is not None and found.path == path != importer  # noqa: B023
+
+            if (statement.module or statement.level) and is_it(statement.module):
+                yield importer, statement, None
+            for old, new in statement.names:
+                if old.rpartition(".")[2] == name and is_it(f"{statement.module}.{old}"):
+                    yield importer, statement, new
+
+    def closure(self, paths: list[str]) -> frozenset[str]:
+        """These files, and those whose own import imports them."""
+        found, pending = set(paths), list(paths)
+        while pending:
+            for importer, statement, _ in self.of(pending.pop()):
+                if importer not in found and not statement.is_indented:
+                    found.add(importer)
+                    pending.append(importer)
+        return frozenset(found)
+
+
+def stem(path: str) -> str:
+    folder, name = os.path.split(path)
+    return os.path.basename(folder) if name == "__init__.py" else name.removesuffix(".py")

@@ -1,0 +1,193 @@
+"""Find by text search the names that lead to a loader or a dataset, so that little else is parsed."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict, deque
+from collections.abc import Iterable
+
+from dslint.analysis.importers import Importers
+from dslint.analysis.sources import Source, Sources
+from dslint.analysis.text import Excerpt, ImportText
+from dslint.libraries import Libraries
+
+_EFFECT_ROLES = ("set-start-method", "set-default-device")
+_CLASS_BASES = re.compile(r"class[ \t]+\w+[^(:\n]*\(([^)]*)")
+_WORD = re.compile(r"\w+")
+FAR = 1_000_000
+"""Distances from here on count the way to a dataset class that leads to no loader."""
+_MAX_DISTANCE = FAR + 3
+
+
+class Leads:
+    """What in one file leads somewhere."""
+
+    def __init__(
+        self, words: Iterable[str] = (), patch: re.Pattern[str] | None = None, datasets: Iterable[str] = ()
+    ) -> None:
+        self.names: dict[str, int] = {}
+        """How many definitions lie between each name and a loader, a patch or a process-wide setting."""
+        self.words = set(words)
+        """The library names that it uses, which may follow a dot."""
+        self.datasets = set(datasets)
+        """The names that may be dataset classes."""
+        self.patch = patch
+
+    def distance(self, code: Excerpt, besides: str = "") -> int | None:
+        """The distance of a definition with this code; None if it leads nowhere."""
+        if not self.words.isdisjoint(code.last_words) or (self.patch and self.patch.search(code.text)):
+            return 0
+        nearest = min(
+            (self.names[name] for name in code.names & self.names.keys() if name != besides), default=None
+        )
+        return None if nearest is None or nearest >= _MAX_DISTANCE else nearest + 1
+
+    def has_dataset_base(self, code: Excerpt, *, nested: bool = False) -> bool:
+        bases = " ".join(_CLASS_BASES.findall(code.text)) if nested else code.bases
+        return not self.datasets.isdisjoint(_WORD.findall(bases))
+
+    def learn(self, name: str, distance: int | None) -> bool:
+        is_nearer = distance is not None and distance < self.names.get(name, _MAX_DISTANCE + 1)
+        if is_nearer and distance is not None:
+            self.names[name] = distance
+        return is_nearer
+
+
+def seeds(sources: Sources, libraries: Libraries) -> tuple[dict[str, Leads], dict[str, Leads]]:
+    """The files that themselves name a loader, dataset, setting or patch; and those with the last two."""
+    settings = _last_words(
+        name for name in libraries.calls.names() if libraries.calls.get(name) in _EFFECT_ROLES
+    )
+    by_fragment: dict[str, set[str]] = defaultdict(set)  # a few short strings are quick to search for
+    for word in settings | _last_words(libraries.loaders.names()):
+        by_fragment["Loader" if "Loader" in word else word[:9]].add(word)
+    dataset_words = _last_words(libraries.datasets.names())
+    everything, process_wide = {}, {}
+    for path in sources.paths:
+        source = sources[path]
+        text = source.text
+        words = {
+            word
+            for fragment, some in by_fragment.items()
+            if fragment in text
+            for word in some
+            if word in text
+        }
+        patch = _patch_pattern(source) if "ickle" in text or "multiprocessing" in text else None
+        datasets = _dataset_bases(source, dataset_words)
+        if words or patch or datasets:
+            everything[path] = Leads(_with_aliases(words, source), patch, datasets)
+        if words & settings or patch:
+            process_wide[path] = Leads(_with_aliases(words & settings, source), patch)
+    return everything, process_wide
+
+
+def _with_aliases(words: set[str], source: Source) -> set[str]:
+    return words | {new for statement in source.imports for old, new in statement.names if old in words}
+
+
+def _dataset_bases(source: Source, known: set[str]) -> set[str]:
+    bases = set(_WORD.findall(" ".join(_CLASS_BASES.findall(source.text))))
+    found = {word for word in bases if "ataset" in word or word in known}
+    for statement in source.imports if bases else ():
+        found |= {new for old, new in statement.names if new in bases and "ataset" in statement.module + old}
+    return found
+
+
+class Search:
+    """Spreads leads from the files that have them to the files that import those."""
+
+    def __init__(
+        self, sources: Sources, importers: Importers, leads: dict[str, Leads], reach: int = _MAX_DISTANCE
+    ) -> None:
+        self._sources = sources
+        self._importers = importers
+        self._reach = reach
+        self.leads = leads
+        self._spread()
+
+    def _spread(self) -> None:
+        pending = dict.fromkeys(self.leads)
+        while pending:
+            path = next(iter(pending))
+            del pending[path]
+            leads = self.leads[path]
+            _close(leads, self._sources[path])
+            for importer, statement, alias in self._importers.of(path) if leads.names else ():
+                if self._offer(leads, importer, statement, alias):
+                    pending[importer] = None
+
+    def _offer(self, offered: Leads, importer: str, statement: ImportText, alias: str | None) -> bool:
+        """Pass a module's leads to a file that imports it. True if that file learnt something."""
+        if alias:
+            text = self._sources[importer].text
+            last = alias.rpartition(".")[2]
+            taken = [(name, f"{last}.{name}") for name in offered.names if f"{last}.{name}" in text]
+        elif statement.is_star:
+            taken = [(name, name) for name in offered.names]
+        else:
+            taken = [(old, new) for old, new in statement.names if old in offered.names]
+        taken = [(old, new) for old, new in taken if offered.names[old] <= self._reach]
+        if not taken:
+            return False
+        leads = self.leads.setdefault(importer, Leads())
+        known = len(leads.datasets)
+        leads.datasets |= {new.rpartition(".")[2] for old, new in taken if old in offered.datasets}
+        return (
+            sum(leads.learn(new, offered.names[old]) for old, new in taken) > 0 or len(leads.datasets) > known
+        )
+
+    def runs(self, path: str, *, on_import: bool, limit: int = _MAX_DISTANCE) -> bool:
+        """Whether a file's top-level code does something with a name that leads somewhere."""
+        leads = self.leads.get(path)
+        return leads is not None and any(
+            statement.acts and (distance := leads.distance(statement)) is not None and distance <= limit
+            for statement in self._sources[path].statements
+            if not (on_import and statement.is_guarded)
+        )
+
+
+def _close(leads: Leads, source: Source) -> None:
+    """Extend a file's leads to the definitions and variables that use them."""
+    pending = deque([*source.definitions, *source.statements])
+    users: dict[str, list[Excerpt]] = defaultdict(list)
+    for code in pending:
+        for name in code.names:
+            users[name].append(code)
+    while pending:
+        code = pending.popleft()
+        for name in code.binds:
+            is_new = False
+            if code.is_definition and leads.datasets and leads.has_dataset_base(code, nested=True):
+                is_new = leads.learn(name, FAR)
+                if name not in leads.datasets and leads.has_dataset_base(code):
+                    leads.datasets.add(name)
+                    is_new = True
+            if leads.learn(name, leads.distance(code, besides=name)) or is_new:
+                pending += users[name]
+
+
+def _last_words(names: Iterable[str]) -> set[str]:
+    return {word for name in names if (word := name.rpartition(".")[2]).isidentifier()}
+
+
+def _patch_pattern(source: Source) -> re.Pattern[str] | None:
+    """What finds an assignment into `pickle` or `multiprocessing.reduction`, if the file may have one."""
+    aliases = {"pickle", "Pickler", "reduction"}
+    for statement in source.imports:
+        aliases.update(
+            new
+            for old, new in statement.names
+            if old != new and any(word in old for word in ("ickle", "reduction"))
+        )
+    name = rf"(?:{'|'.join(sorted(map(re.escape, aliases)))})\b"
+    pattern = re.compile(
+        rf"{name}\.[\w., ]*=(?!=)|(?:setattr|patch\.object)\(\s*[\w.]*{name}|_extra_reducers|\bpatch\(\s*\[\]"
+    )
+    text = source.text
+    for alias in aliases:
+        for use in re.finditer(rf"{re.escape(alias)}[.,]", text):
+            nearby = text[max(use.start() - 60, 0) : use.end() + 120]
+            if pattern.search(nearby) or "patch(" in nearby:
+                return pattern
+    return None
