@@ -12,9 +12,9 @@ from contextlib import contextmanager
 
 from dslint.analysis.choices import is_simple, possibilities
 from dslint.analysis.part import Part
+from dslint.analysis.summaries import Summaries
 from dslint.analysis.values import (
     Arguments,
-    Class,
     Function,
     Instance,
     Mapping,
@@ -26,13 +26,13 @@ from dslint.analysis.values import (
 from dslint.diagnostic import Location
 
 # A step is a statement or a call. Past half of its steps, a process follows only shallow calls.
-_MAIN_STEPS = 120_000
-_WORKER_STEPS = 40_000
+_SCRIPT_STEPS = 120_000
+_PART_STEPS = 30_000  # for a worker, and for a definition that is run without its program
 _MAX_DEPTH = 400
 _HURRIED_DEPTH = 8
 _DETOUR_DEPTH = 5
 _DETOUR_STEPS = 1_500
-_ALL_DETOUR_STEPS = 8_000
+_DETOUR_SHARE = 15
 _SHORT_DETOUR_STEPS = 30
 _MAX_RECURSION = 3
 _MAX_SEARCHED = 60
@@ -44,6 +44,7 @@ class Budget(Part):
     def prepare(self) -> None:
         self.gave_up: Location | None = None
         """The first call that mattered and was not followed."""
+        self.summaries = Summaries(in_worker=self.vm.worker is not None)
         self._active: dict[Location, list[Value | None]] = {}
         self._calls: Counter[tuple[Location, Location]] = Counter()
         self._detours: list[tuple[int, int] | None] = [None]
@@ -52,7 +53,7 @@ class Budget(Part):
 
     @property
     def _limit(self) -> int:
-        return _WORKER_STEPS if self.vm.worker else _MAIN_STEPS
+        return _SCRIPT_STEPS if self.vm.as_script and not self.vm.worker else _PART_STEPS
 
     @property
     def is_hurried(self) -> bool:
@@ -61,18 +62,14 @@ class Budget(Part):
     @contextmanager
     def afresh(self) -> Iterator[None]:
         """Give a worker, or a dataset checked alone, a budget of its own."""
-        outer = self.vm.steps, self._active, self._calls, self._detours, self._detour_steps
-        self.vm.steps, self._active, self._calls, self._detours, self._detour_steps = (
-            0,
-            {},
-            Counter(),
-            [None],
-            0,
-        )
+        vm = self.vm
+        outer = vm.steps, vm.budget
+        vm.steps, vm.budget = 0, Budget(vm)
         try:
             yield
         finally:
-            self.vm.steps, self._active, self._calls, self._detours, self._detour_steps = outer
+            self.gave_up = self.gave_up or vm.budget.gave_up
+            vm.steps, vm.budget = outer
 
     def enter(self, function: Function, arguments: Arguments, span: Location) -> bool:
         """Whether to follow a call. If so, `leave` must be called after it."""
@@ -93,7 +90,7 @@ class Budget(Part):
                 return False
         else:
             detour = self._detours[-1] or (depth, vm.steps)
-            is_short = self._detour_steps > _ALL_DETOUR_STEPS or vm.loaders.is_feeding
+            is_short = self._detour_steps > self._limit // _DETOUR_SHARE or vm.loaders.is_feeding
             allowed = _SHORT_DETOUR_STEPS if is_short else _DETOUR_STEPS
             if depth - detour[0] >= _DETOUR_DEPTH or vm.steps - detour[1] > allowed or self.is_hurried:
                 return False
@@ -124,13 +121,8 @@ class Budget(Part):
     def _carries_data(self, value: Value, depth: int) -> bool:
         vm = self.vm
         for item in () if is_simple(value) else possibilities(value):
-            if isinstance(item, Instance):
-                if vm.loaders.is_loader(item) or vm.datasets.is_dataset(item):
-                    return True
-                if isinstance(item.cls, Class) and vm.program.leads_somewhere(
-                    item.cls.module.path, item.cls.node.name
-                ):
-                    return True
+            if vm.loaders.is_loader(item) or vm.datasets.is_dataset(item):
+                return True
             if depth and isinstance(item, Stream | Instance | Sequence | Mapping):
                 inner = item.holds if isinstance(item, Stream) else item.slots.values()
                 if len(inner) <= _MAX_SEARCHED and any(self._carries_data(held, depth - 1) for held in inner):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from operator import neg
 
 from dslint.analysis.values import (
     ALWAYS,
@@ -19,12 +20,14 @@ from dslint.analysis.values import (
     taint_of,
 )
 
-MAX_CONSTANTS = 12
+MAX_CONSTANTS = 8
 MAX_OPTIONS = 48
 
 
 def conflicts(guard: Guard, path: Guard) -> bool:
-    return any(-literal in path for literal in guard)
+    if len(guard) > len(path):
+        guard, path = path, guard
+    return not path.isdisjoint(map(neg, guard))
 
 
 def options_of(value: Value) -> tuple[tuple[Guard, Value], ...]:

@@ -49,7 +49,7 @@ class Interpreter:
         nowhere = Module("", None, None)
         self.frame = Frame(nowhere, nowhere)
 
-        self.budget = Budget(self)
+        self.budget: Budget = Budget(self)
         self.names = Names(self)
         self.imports = Imports(self)
         self.statements = Statements(self)

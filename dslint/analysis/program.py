@@ -33,6 +33,7 @@ class Program:
         self.search = Search(sources, self.importers, everything)
         self._process_wide = Search(sources, self.importers, process_wide, _EFFECT_DISTANCE)
         self._units: dict[tuple[str, int | None], Unit] = {}
+        self._leading_methods: dict[tuple[str, str], set[str]] = {}
         self.consulted: set[str] = set()
         """The files that the current run depends on."""
 
@@ -63,9 +64,20 @@ class Program:
         return self._resolver.submodule(folder, name)
 
     def leads_somewhere(self, path: str | None, name: str) -> bool:
-        """Whether a top-level function or class is on the way to a loader or a dataset."""
+        """Whether a top-level function, or a `Class.method`, is on the way to a loader or a dataset."""
         leads = self.search.leads.get(path or "")
-        return leads is not None and name in leads.names
+        owner, _, method = name.partition(".")
+        if path is None or leads is None or owner not in leads.names:
+            return False
+        if method in ("", "__init__", "__post_init__"):
+            return True
+        if (path, owner) not in self._leading_methods:
+            classes = [code for code in self.sources[path].definitions if code.binds == [owner]]
+            methods = [found for code in classes for found in code.methods()]
+            self._leading_methods[path, owner] = {
+                m.binds[0] for m in methods if leads.distance(m, besides=owner) is not None
+            }
+        return method in self._leading_methods[path, owner]
 
     @cached_property
     def flat_scripts(self) -> list[str]:

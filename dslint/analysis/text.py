@@ -23,6 +23,7 @@ _ONLY_NAMES_A_TYPE = re.compile(
     r"->[^\n:]*|: (?<=\w: )[\w.]+(?:\[[^=\n]*\])?(?: \| [\w.\[\]]+)*(?=\s*[,)=\n])"
     r"|is(?:instance|subclass)\([^,]*,[^)]*"
 )
+_ACTION = re.compile(r"[\w\]]\(|\b(?:for|del) |\.\w+[\w., ]*=")
 _DOTTED = re.compile(r"[^\W\d][\w.]*")
 _BASES = re.compile(r"\s*class[ \t]+\w+[^(:\n]*\(([^)]*)")
 _BINDS = re.compile(r"\n[ \t]*(\w[\w, ]*)(?::[^=\n]*)?=(?!=)")
@@ -96,7 +97,7 @@ class Excerpt:
     @property
     def acts(self) -> bool:
         """Whether it may do more than name things."""
-        return "(" in self.text or "for " in self.text or bool(re.search(r"\.\w+[\w., ]*=|\ndel ", self.text))
+        return bool(_ACTION.search(self.text))
 
     @property
     def is_guarded(self) -> bool:

@@ -253,7 +253,7 @@ class Function(Store):
         self.module = module
         self.owner = owner
         self.top_name = node.name
-        """The name of the top-level definition that it is part of."""
+        """The top-level function, or the `Class.method`, that it is or is part of."""
         self.defaults: dict[str, Value] = {}
         self.pickled_as: Value = self
         """`functools.wraps` makes pickle look for another function."""

@@ -81,7 +81,7 @@ class Classes(Part):
         if frame.function:
             function.top_name = frame.function.top_name
         elif owner:
-            function.top_name = owner.node.name
+            function.top_name = f"{owner.node.name}.{node.name}"
         for parameter in node.parameters:
             if parameter.default is not None:
                 function.defaults[parameter.name] = self.vm.expressions.evaluate(parameter.default)

@@ -51,7 +51,8 @@ _IS_POSITIVE = {
     ("LessThan", 1): False,
     ("LessThanEqual", 0): False,
 }
-_MAX_PAIRS = 36
+_MAX_PAIRS = 24
+_MAX_EXCLUDED = 12
 
 
 class MainOnly(Const):
@@ -135,7 +136,7 @@ class Conditions(Part):
     def equals(self, value: Unknown, constant: Const) -> Guard:
         """What is known when `value` is `constant`: for one, that it is no other constant."""
         atom = value.answer(("==", constant.value)).atom
-        others = (-answer.atom for _, answer in _equalities(value) if answer.atom != atom)
+        others = (-answer.atom for _, answer in _equalities(value)[:_MAX_EXCLUDED] if answer.atom != atom)
         return frozenset({atom, value.atom if constant.value else -value.atom, *others})
 
     def compare(self, name: str, left: Value, right: Value, span: Location) -> Value:

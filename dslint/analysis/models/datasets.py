@@ -38,6 +38,7 @@ class Datasets(Part):
     def prepare(self) -> None:
         self.instances: list[Instance] = []
         """Every object of one of the program's own classes that the main process made."""
+        self._is_dataset: dict[Value, bool] = {}
         self._unwrapping: list[Instance] = []
 
     def kinds(self, lineage: list[Class | Unknown]) -> list[DatasetKind]:
@@ -45,7 +46,12 @@ class Datasets(Part):
         return [kind for name in bases if (kind := self.tables.datasets.get(name)) is not None]
 
     def is_dataset(self, value: Value) -> bool:
-        return isinstance(value, Instance | Class) and bool(self.kinds(value.lineage))
+        if not isinstance(value, Instance | Class):
+            return False
+        cls = value.lineage[0]
+        if cls not in self._is_dataset:
+            self._is_dataset[cls] = bool(self.kinds(value.lineage))
+        return self._is_dataset[cls]
 
     def is_bare(self, base: Value) -> bool:
         """Whether a base class is known to give its instances no attributes."""
