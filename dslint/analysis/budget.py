@@ -12,16 +12,21 @@ from contextlib import contextmanager
 
 from dslint.analysis.choices import is_simple, possibilities
 from dslint.analysis.part import Part
-from dslint.analysis.summaries import Summaries
 from dslint.analysis.values import (
+    FROM_WORKER_ID,
     Arguments,
+    Device,
     Function,
+    Hidden,
     Instance,
     Mapping,
     Sequence,
+    Store,
     Stream,
     Tensor,
     Value,
+    text_of,
+    tick,
 )
 from dslint.diagnostic import Location
 
@@ -35,6 +40,8 @@ _DETOUR_STEPS = 1_500
 _DETOUR_SHARE = 15
 _SHORT_DETOUR_STEPS = 30
 _MAX_RECURSION = 3
+_MAX_ALIKE_IN_WORKER = 3
+_MAX_DETOURS_INTO_ONE_FUNCTION = 12
 _MAX_SEARCHED = 60
 _MAX_CALLS_WITH_SIMPLE_ARGUMENTS = 8
 _MAX_CALLS_FROM_ONE_PLACE = 48
@@ -44,9 +51,9 @@ class Budget(Part):
     def prepare(self) -> None:
         self.gave_up: Location | None = None
         """The first call that mattered and was not followed."""
-        self.summaries = Summaries(in_worker=self.vm.worker is not None)
+        self._began = tick()
         self._active: dict[Location, list[Value | None]] = {}
-        self._calls: Counter[tuple[Location, Location]] = Counter()
+        self._calls: Counter[object] = Counter()
         self._detours: list[tuple[int, int] | None] = [None]
         """For each call being run, the depth and step at which its detour began."""
         self._detour_steps = 0
@@ -94,7 +101,7 @@ class Budget(Part):
             allowed = _SHORT_DETOUR_STEPS if is_short else _DETOUR_STEPS
             if depth - detour[0] >= _DETOUR_DEPTH or vm.steps - detour[1] > allowed or self.is_hurried:
                 return False
-        if self._is_repeated((function.node.span, span), arguments):
+        if self._is_repeated(function, arguments, span, is_detour=detour is not None):
             return False
         active.append(receiver)
         self._detours.append(detour)
@@ -106,12 +113,33 @@ class Budget(Part):
         if detour and self._detours[-1] is None:
             self._detour_steps += self.vm.steps - detour[1]
 
-    def _is_repeated(self, place: tuple[Location, Location], arguments: Arguments) -> bool:
-        self._calls[place] += 1
-        count = self._calls[place]
-        if count <= _MAX_CALLS_WITH_SIMPLE_ARGUMENTS:
-            return False
-        return count > _MAX_CALLS_FROM_ONE_PLACE or all(map(is_simple, arguments.values()))
+    def _is_repeated(
+        self, function: Function, arguments: Arguments, span: Location, *, is_detour: bool
+    ) -> bool:
+        """Whether calls like this one were followed often enough for another to show nothing new."""
+        calls, definition = self._calls, function.node.span
+        if self.vm.worker:
+            items = (item for value in arguments.values() for item in possibilities(value))
+            alike: object = (definition, frozenset(filter(None, map(self._distinction, items))))
+            calls[alike] += 1
+            return calls[alike] > _MAX_ALIKE_IN_WORKER
+        is_plain = all(map(is_simple, arguments.values()))
+        calls.update([definition, (definition, span)])
+        if is_detour and calls[definition] > _MAX_DETOURS_INTO_ONE_FUNCTION * (1 if is_plain else 3):
+            return True
+        return calls[definition, span] > (
+            _MAX_CALLS_WITH_SIMPLE_ARGUMENTS if is_plain else _MAX_CALLS_FROM_ONE_PLACE
+        )
+
+    def _distinction(self, value: Value) -> object:
+        """What makes a worker's call worth following again: an inherited object, a GPU, its own id."""
+        if isinstance(value, Device):
+            return value.gpu is not None
+        if is_simple(value):
+            return (text_of(self.vm.conditions.presumed(value)) or "").startswith(
+                "cuda"
+            ) or value.taint & FROM_WORKER_ID
+        return isinstance(value, Store) and (value if value.born < self._began else Hidden.GPU in value.slots)
 
     def _matters(self, function: Function, arguments: Arguments) -> bool:
         if self.vm.program.leads_somewhere(function.module.path, function.top_name):

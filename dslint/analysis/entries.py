@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Set
 from typing import Literal, NamedTuple, TypeAlias
 
+from dslint.analysis.leads import FAR, Leads
 from dslint.analysis.program import Program
 from dslint.analysis.sources import Source
 from dslint.analysis.text import Excerpt
@@ -12,6 +14,7 @@ from dslint.analysis.text import Excerpt
 Place: TypeAlias = tuple[str, int | None, int]
 """A definition's file, cell and row."""
 MAX_CALLER_DISTANCE = 1
+_DATA_ARGUMENT = re.compile(r"Dataset\w*\(|[(,]\s*(?:num_workers|collate_fn)=")
 
 
 class Entry(NamedTuple):
@@ -48,13 +51,20 @@ def _place(source: Source, code: Excerpt) -> Place:
     return source.document.path, code.cell, code.found.header_row if code.found else 0
 
 
+def _brings_data(code: Excerpt, leads: Leads) -> bool:
+    """Whether a caller of loader code has anything to add to it: a dataset, or a worker count."""
+    return any(leads.names.get(name, 0) >= FAR for name in code.names) or bool(
+        _DATA_ARGUMENT.search(code.text)
+    )
+
+
 def definitions(program: Program, distance: int, entered: Set[Place]) -> Iterator[Entry]:
     """The definitions this far from a loader that no earlier run went into."""
     for path, leads in sorted(program.search.leads.items()):
         source = program.sources[path]
         for code in source.definitions if distance in leads.names.values() else ():
             (name,) = code.binds
-            if leads.distance(code, besides=name) != distance:
+            if leads.distance(code, besides=name) != distance or (distance and not _brings_data(code, leads)):
                 continue
             methods = [
                 method.binds[0]

@@ -78,6 +78,10 @@ class Attributes(Part):
             return Native(lambda arguments, _: Descriptor(owner.kind, owner.function, arguments.get(0)))
         if isinstance(owner, Function) and name in ("__name__", "__qualname__"):
             return Const(owner.node.name)
+        if name == "is_cuda":
+            return FALSE  # nothing is taken to be on the GPU without evidence
+        if vm.worker and name == "type" and isinstance(owner, Member) and owner.name == "device":
+            return Const("cpu")
         if isinstance(owner, Unknown):
             member = owner.answers.get(name)
             if member is None:

@@ -98,16 +98,10 @@ class Calls(Part):
 
     def _function(self, function: Function, arguments: Arguments, span: Location) -> Value:
         if not function.node.is_generator:
-            summaries = self.vm.budget.summaries
-            key = summaries.key(function, arguments)
-            if known := summaries.recall(key):
-                return known
             frame = self._run(function, arguments, span)
             if frame is None:
                 return self.vm.library.unknown_call(arguments, span)
-            result = choose(frame.returns) if frame.returns else Unknown(FROM_UNSEEN)
-            summaries.remember(key, result)
-            return result
+            return choose(frame.returns) if frame.returns else Unknown(FROM_UNSEEN)
 
         def produce(consumer: Location) -> Elements:
             frame = self._run(function, arguments, consumer)

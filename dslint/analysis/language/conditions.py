@@ -241,6 +241,8 @@ class Conditions(Part):
             is_builtin = isinstance(kind, External) and kind.name.startswith("builtins.")
             is_known = all(isinstance(base, Class) or self.vm.library.knows(base) for base in value.lineage)
             return False if isinstance(kind, Class) or (is_builtin and is_known) else None
+        if self.vm.library.role_of(kind) == "gpu-tensor":
+            return self.vm.gpu.origin(value) is not MISSING
         own = _type_name(value)
         if own is None or not isinstance(kind, Class | External):
             return None

@@ -117,6 +117,7 @@ class Expressions(Part):
     def _dict(self, node: ir.DictDisplay) -> Value:
         result = Mapping()
         for key, value, span in node.entries:
+            self.vm.steps += 1
             if key is None:
                 self.vm.mappings.update(result, self.evaluate(value), span)
             else:

@@ -166,7 +166,7 @@ class Gpu(Part):
             return Const("cpu" if owner.gpu is None else "cuda") if name == "type" else Unknown()
         if name in self.tables.members["tensor-views"]:
             return self.derive([owner], span)
-        if name in ("device", "is_cuda") and self.origin(owner) is not MISSING:
+        if name == "is_cuda" or (name == "device" and (self.vm.worker or self.origin(owner) is not MISSING)):
             device = self.device_of(owner)
             return (
                 device
