@@ -86,8 +86,22 @@ class Containers(Part):
             self.vm.datasets.measure(value, span)
         return number(value.taint & ~FROM_FOREIGN_STREAM)
 
+    def _as_tuple(self, value: Value, method: str) -> Value:
+        """A named tuple as the plain tuple that it is, unless its class overrides `method`."""
+        if not isinstance(value, Instance) or not isinstance(base := value.lineage[-1], External):
+            return value
+        if (
+            base.name != "typing.NamedTuple"
+            or self.vm.attributes.in_lineage(value.lineage, method) is not MISSING
+        ):
+            return value
+        fields = [name for cls in value.lineage[-2:] if isinstance(cls, Class) for name in cls.node.fields]
+        items = [present(self.state.read(value, name)) for name in fields]
+        return Sequence("tuple", [Unknown() if item is MISSING else item for item in items])
+
     def iterate(self, value: Value, span: Location) -> Elements:
         vm = self.vm
+        value = self._as_tuple(value, "__iter__")
         if isinstance(value, Sequence):
             items, exact = self.elements(value)
             return (
@@ -159,6 +173,7 @@ class Containers(Part):
 
     def get_item(self, container: Value, key: Value, span: Location) -> Value:
         vm = self.vm
+        container = self._as_tuple(container, "__getitem__")
         if isinstance(container, Choice):
             return self.state.each(container, lambda item: self.get_item(item, key, span))
         if isinstance(container, Mapping):

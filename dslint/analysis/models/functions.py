@@ -16,10 +16,13 @@ from dslint.analysis.values import (
     Memoized,
     Native,
     Partial,
+    Sequence,
     Unknown,
     Value,
+    text_of,
 )
 from dslint.diagnostic import Location
+from dslint.syntax import ir
 
 
 def _descriptor(call: Call) -> Value:
@@ -66,6 +69,21 @@ def _field(call: Call) -> Value:
     )
 
 
+def _named_tuple(call: Call) -> Value:
+    """Make the class that deriving from `typing.NamedTuple` would."""
+    vm = call.vm
+    name, given = text_of(call.argument(0, "typename")), call.argument(1, "field_names")
+    items, exact = vm.containers.iterate(given, call.span) if isinstance(given, Sequence) else ([given], True)
+    texts = [text_of(item) or "" for item in items]
+    if not (name and exact and all(texts)):
+        return Unknown(FROM_UNSEEN)
+    fields = tuple(" ".join(texts).replace(",", " ").split())
+    cls = Class(ir.ClassDef(name, (), (), (), fields, call.span), vm.frame.scope, vm.frame.module)
+    cls.lineage.append(vm.library.external("typing.NamedTuple"))
+    cls.has_fields, cls.main_only = True, vm.state.main_only
+    return cls
+
+
 def _runs_main(call: Call) -> Value:
     """A command-line library that calls the function with arguments from the user."""
     function = call.arguments.get(0)
@@ -83,5 +101,6 @@ ROLES: dict[str, Role] = {
     "wraps": _wraps,
     "dataclass": _dataclass,
     "field": _field,
+    "named-tuple": _named_tuple,
     "runs-main": _runs_main,
 }

@@ -1,0 +1,112 @@
+"""Hold the fast paths of dslint.syntax to the plain ones: libcst's positions and a whole-file parse."""
+
+from pathlib import Path
+
+import libcst
+import pytest
+from libcst.metadata import MetadataWrapper, PositionProvider
+
+import dslint
+from dslint.source.document import Cell
+from dslint.syntax import codec, ir
+from dslint.syntax.unit import Unit
+
+AWKWARD = '''\
+"""A docstring that holds
+def decoy(): pass
+"""
+größe = ("é😀", (a).b); c = d[1:2, ...](*e, **f)
+total = first.value + \\
+    second(1.5, -2, None, b"x")
+@outer.wrap(
+    option=lambda x=y: x.z,
+)
+class Shape(Base):
+    side: int = default()
+    def area(self,
+width=unit.size):
+        text = """
+class Decoy:
+"""
+# a comment at the margin
+        def inner(): return (yield self.side)
+        return [p.q for p in text.split() if (r := p)]
+if ready():
+\tasync def fetch(): return await get(f"{host.name!r}")
+try:
+    with one() as a, two() as b: del a.x
+except (OSError, os.error):
+    from .. import thing as other
+'''
+PACKAGE = Path(dslint.__file__).parent
+SOURCES = {"awkward": AWKWARD, "no final newline": "def f():\n    return g(x)"} | {
+    name: (PACKAGE / name).read_text(encoding="utf-8")
+    for name in ("syntax/unit.py", "syntax/outline.py", "analysis/values.py", "config.py")
+}
+each_source = pytest.mark.parametrize("source", SOURCES.values(), ids=SOURCES)
+
+
+def unit(source, stored=None, *, whole=False):
+    return Unit("m.py", Cell(None, source, source), stored, whole=whole)
+
+
+def resolved(owner, node):
+    """The tree with deferred definitions parsed, and with type names, which tuple equality ignores."""
+    if isinstance(node, ir.Deferred):
+        definition = owner.definition(node)
+        assert definition.span == node.span
+        node = definition
+    if isinstance(node, tuple):
+        return (type(node).__name__, *(resolved(owner, child) for child in node))
+    return node
+
+
+def tree(owner):
+    assert owner.body()
+    return resolved(owner, owner.body())
+
+
+def walk(node):
+    if isinstance(node, tuple):
+        yield node
+        for child in node:
+            yield from walk(child)
+
+
+@each_source
+def test_positions_equal_libcsts(source):
+    kinds = {"Name", "Attribute", "Call", "Subscript"}
+    expected = {
+        (type(node).__name__, at.start.line, at.start.column + 1, at.end.line, at.end.column + 1)
+        for node, at in MetadataWrapper(libcst.parse_module(source)).resolve(PositionProvider).items()
+    }
+    found = {
+        (type(node).__name__, *node.span[2:])
+        for node in walk(unit(source, whole=True).body())
+        if type(node).__name__ in kinds
+    }
+    assert found
+    assert found - expected == set()
+
+
+@each_source
+def test_pieces_equal_the_whole(source):
+    pieces = unit(source)
+    assert any(isinstance(node, ir.Deferred) for node in walk(pieces.body()))
+    assert tree(pieces) == tree(unit(source, whole=True))
+    assert "_whole" not in vars(pieces), "fell back to parsing the whole file"
+
+
+@each_source
+def test_stored_pieces_need_no_parser(source, monkeypatch):
+    stored = {}
+    parsed = tree(unit(source, stored))
+    monkeypatch.delattr(Unit, "_parse")
+    assert tree(unit(source, stored)) == parsed
+
+
+@each_source
+@pytest.mark.parametrize("whole", [False, True])
+def test_codec_round_trip(source, whole):
+    body = unit(source, whole=whole).body()
+    assert repr(codec.decode(codec.encode(body), "m.py", None)) == repr(body)
