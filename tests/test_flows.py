@@ -294,7 +294,6 @@ def test_project(lint, case):
     assert lint(files) == expected
 
 
-@pytest.mark.xfail(reason="the text search takes an item assignment for a statement that does nothing")
 def test_item_assignment_alone_makes_a_script(lint):
     assert lint({"t.py": HEAD + "ForkingPickler._extra_reducers[int] = print"}) == ["DSL401 warning"]
 

@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING, NamedTuple
 
 from dslint.analysis.choices import is_simple, possibilities
-from dslint.analysis.part import Part
 from dslint.analysis.values import (
     FROM_WORKER_ID,
     Arguments,
@@ -20,6 +20,7 @@ from dslint.analysis.values import (
     Hidden,
     Instance,
     Mapping,
+    Resource,
     Sequence,
     Store,
     Stream,
@@ -30,80 +31,93 @@ from dslint.analysis.values import (
 )
 from dslint.diagnostic import Location
 
-# A step is a statement or a call. Past half of its steps, a process follows only shallow calls.
-_SCRIPT_STEPS = 120_000
-_PART_STEPS = 30_000  # for a worker, and for a definition that is run without its program
-_MAX_DEPTH = 400
-_HURRIED_DEPTH = 8
-_DETOUR_DEPTH = 5
+if TYPE_CHECKING:
+    from dslint.analysis.interpreter import Interpreter
+
+
+class Allowance(NamedTuple):
+    """Counted in steps: a step is a statement or a call."""
+
+    detours: int
+    """Past this many steps on detours, each further one is cut very short."""
+    repeats: int
+    """Past this, a function that has been followed a few times is not followed again."""
+    total: int
+    """Past this, no call is followed, and the user is told."""
+
+
+SCRIPT = Allowance(8_000, 60_000, 300_000)
+DEFINITION = Allowance(1_000, 4_000, 60_000)
+WORKER = Allowance(2_000, 3_000, 60_000)
+CLASS_ALONE = Allowance(300, 250, 60_000)
+
+_MAX_DEPTH = 1_000
+_DETOUR_DEPTH = 6
 _DETOUR_STEPS = 1_500
-_DETOUR_SHARE = 15
 _SHORT_DETOUR_STEPS = 30
 _MAX_RECURSION = 3
+_MAX_ENTRIES_WHEN_HURRIED = 2
 _MAX_ALIKE_IN_WORKER = 3
 _MAX_DETOURS_INTO_ONE_FUNCTION = 12
-_MAX_SEARCHED = 60
 _MAX_CALLS_WITH_SIMPLE_ARGUMENTS = 8
 _MAX_CALLS_FROM_ONE_PLACE = 48
+_MAX_SEARCHED = 60
 
 
-class Budget(Part):
-    def prepare(self) -> None:
+class Budget:
+    def __init__(self, vm: Interpreter, allowance: Allowance) -> None:
+        self.vm = vm
+        self.allowance = allowance
         self.gave_up: Location | None = None
         """The first call that mattered and was not followed."""
         self._began = tick()
         self._active: dict[Location, list[Value | None]] = {}
         self._calls: Counter[object] = Counter()
+        self._entries: Counter[Location] = Counter()
         self._detours: list[tuple[int, int] | None] = [None]
         """For each call being run, the depth and step at which its detour began."""
         self._detour_steps = 0
 
     @property
-    def _limit(self) -> int:
-        return _SCRIPT_STEPS if self.vm.as_script and not self.vm.worker else _PART_STEPS
-
-    @property
     def is_hurried(self) -> bool:
-        return self.vm.steps > self._limit // 2
+        return self.vm.steps > self.allowance.repeats
 
     @contextmanager
-    def afresh(self) -> Iterator[None]:
+    def afresh(self, allowance: Allowance) -> Iterator[None]:
         """Give a worker, or a dataset checked alone, a budget of its own."""
         vm = self.vm
-        outer = vm.steps, vm.budget
-        vm.steps, vm.budget = 0, Budget(vm)
+        steps, vm.steps, vm.budget = vm.steps, 0, Budget(vm, allowance)
+        if allowance is CLASS_ALONE:
+            vm.budget._entries = self._entries  # sibling classes share most of their code
         try:
             yield
         finally:
             self.gave_up = self.gave_up or vm.budget.gave_up
-            vm.steps, vm.budget = outer
+            vm.steps, vm.budget = steps, self
 
     def enter(self, function: Function, arguments: Arguments, span: Location) -> bool:
         """Whether to follow a call. If so, `leave` must be called after it."""
-        vm = self.vm
-        active = self._active.setdefault(function.node.span, [])
+        vm, definition = self.vm, function.node.span
+        active = self._active.setdefault(definition, [])
         receiver = arguments.get(0)
         if active:
-            is_new_object = (
-                isinstance(receiver, Instance | Sequence | Mapping | Tensor) and receiver not in active
-            )
-            if len(active) >= _MAX_RECURSION or not is_new_object:
+            is_new = isinstance(receiver, Instance | Sequence | Mapping | Tensor) and receiver not in active
+            if len(active) >= _MAX_RECURSION or not is_new:
                 return False
+        if self.is_hurried and self._entries[definition] >= _MAX_ENTRIES_WHEN_HURRIED:
+            return False
+        matters, is_repeated = (self._weigh_in_worker if vm.worker else self._weigh)(
+            function, arguments, span
+        )
         depth = len(self._detours)
-        detour = None
-        if vm.worker or self._matters(function, arguments):
-            if vm.steps > self._limit or depth > (_HURRIED_DEPTH if self.is_hurried else _MAX_DEPTH):
-                self.gave_up = self.gave_up or span
-                return False
-        else:
-            detour = self._detours[-1] or (depth, vm.steps)
-            is_short = self._detour_steps > self._limit // _DETOUR_SHARE or vm.loaders.is_feeding
-            allowed = _SHORT_DETOUR_STEPS if is_short else _DETOUR_STEPS
-            if depth - detour[0] >= _DETOUR_DEPTH or vm.steps - detour[1] > allowed or self.is_hurried:
-                return False
-        if self._is_repeated(function, arguments, span, is_detour=detour is not None):
+        detour = None if matters else self._detours[-1] or (depth, vm.steps)
+        if is_repeated or (detour and self._is_too_long(detour)):
+            return False
+        if vm.steps > self.allowance.total or depth > _MAX_DEPTH:
+            self.gave_up = self.gave_up or span
             return False
         active.append(receiver)
+        self._entries[definition] += 1
         self._detours.append(detour)
         return True
 
@@ -113,38 +127,50 @@ class Budget(Part):
         if detour and self._detours[-1] is None:
             self._detour_steps += self.vm.steps - detour[1]
 
-    def _is_repeated(
-        self, function: Function, arguments: Arguments, span: Location, *, is_detour: bool
-    ) -> bool:
-        """Whether calls like this one were followed often enough for another to show nothing new."""
-        calls, definition = self._calls, function.node.span
-        if self.vm.worker:
-            items = (item for value in arguments.values() for item in possibilities(value))
-            alike: object = (definition, frozenset(filter(None, map(self._distinction, items))))
-            calls[alike] += 1
-            return calls[alike] > _MAX_ALIKE_IN_WORKER
-        is_plain = all(map(is_simple, arguments.values()))
-        calls.update([definition, (definition, span)])
-        if is_detour and calls[definition] > _MAX_DETOURS_INTO_ONE_FUNCTION * (1 if is_plain else 3):
-            return True
-        return calls[definition, span] > (
-            _MAX_CALLS_WITH_SIMPLE_ARGUMENTS if is_plain else _MAX_CALLS_FROM_ONE_PLACE
+    def _is_too_long(self, detour: tuple[int, int]) -> bool:
+        vm, (depth, began) = self.vm, detour
+        is_short = self._detour_steps > self.allowance.detours or (vm.loaders.is_feeding and not vm.worker)
+        allowed = _SHORT_DETOUR_STEPS if is_short else min(_DETOUR_STEPS, self.allowance.detours)
+        return len(self._detours) - depth >= _DETOUR_DEPTH or vm.steps - began > allowed
+
+    def _weigh(self, function: Function, arguments: Arguments, span: Location) -> tuple[bool, bool]:
+        """Whether a call matters, and whether its like was followed too often to show anything new."""
+        values, definition = arguments.values(), function.node.span
+        matters = self.vm.program.leads_somewhere(function.module.path, function.top_name) or any(
+            self._carries_data(value, depth=1) for value in values
         )
+        is_plain = all(map(is_simple, values))
+        self._calls[definition, span] += 1
+        if not matters and self._entries[definition] >= _MAX_DETOURS_INTO_ONE_FUNCTION * (
+            1 if is_plain else 3
+        ):
+            return matters, True
+        limit = _MAX_CALLS_WITH_SIMPLE_ARGUMENTS if is_plain else _MAX_CALLS_FROM_ONE_PLACE
+        return matters, self._calls[definition, span] > limit
+
+    def _weigh_in_worker(self, function: Function, arguments: Arguments, _: Location) -> tuple[bool, bool]:
+        items = (item for value in arguments.values() for item in possibilities(value))
+        distinctions = frozenset(filter(None, map(self._distinction, items)))
+        self._calls[function.node.span, distinctions] += 1
+        return bool(distinctions), self._calls[function.node.span, distinctions] > _MAX_ALIKE_IN_WORKER
 
     def _distinction(self, value: Value) -> object:
-        """What makes a worker's call worth following again: an inherited object, a GPU, its own id."""
+        """What makes a worker's call worth following: an inherited object, a GPU, or its own id."""
         if isinstance(value, Device):
             return value.gpu is not None
         if is_simple(value):
-            return (text_of(self.vm.conditions.presumed(value)) or "").startswith(
-                "cuda"
-            ) or value.taint & FROM_WORKER_ID
-        return isinstance(value, Store) and (value if value.born < self._began else Hidden.GPU in value.slots)
-
-    def _matters(self, function: Function, arguments: Arguments) -> bool:
-        if self.vm.program.leads_somewhere(function.module.path, function.top_name):
-            return True
-        return any(self._carries_data(value, depth=1) for value in arguments.values())
+            name = text_of(self.vm.conditions.presumed(value)) or ""
+            return name.startswith("cuda") or value.taint & FROM_WORKER_ID
+        if isinstance(value, Store) and Hidden.GPU in value.slots:
+            return value if value.born < self._began else True
+        if isinstance(value, Sequence | Mapping) and all(map(is_simple, value.slots.values())):
+            return None
+        if (
+            isinstance(value, Instance | Resource | Sequence | Mapping | Function)
+            and value.born < self._began
+        ):
+            return value
+        return None
 
     def _carries_data(self, value: Value, depth: int) -> bool:
         vm = self.vm

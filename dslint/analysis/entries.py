@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Set
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -14,6 +16,7 @@ from dslint.analysis.text import Excerpt
 Place: TypeAlias = tuple[str, int | None, int]
 """A definition's file, cell and row."""
 MAX_CALLER_DISTANCE = 1
+_CLASSES_IN_ONE_RUN = 30
 _DATA_ARGUMENT = re.compile(r"Dataset\w*\(|[(,]\s*(?:num_workers|collate_fn)=")
 
 
@@ -23,7 +26,9 @@ class Entry(NamedTuple):
     path: str
     kind: Literal["script", "definition", "datasets"]
     names: tuple[str, ...] = ()
-    """The definition and the methods to call, or the dataset classes."""
+    """The definition, and the methods to call."""
+    classes: tuple[tuple[str, str], ...] = ()
+    """The file and name of each dataset class."""
 
 
 def scripts(program: Program) -> Iterator[Entry]:
@@ -77,8 +82,18 @@ def definitions(program: Program, distance: int, entered: Set[Place]) -> Iterato
 
 def datasets(program: Program, seen: Set[Place]) -> Iterator[Entry]:
     """The dataset classes that no run sent to a loader or made an object of."""
+    folders: dict[str, list[tuple[str, str]]] = defaultdict(list)
     for path, leads in sorted(program.search.leads.items()):
         source = program.sources[path]
-        unseen = [code for code in source.definitions if _place(source, code) not in seen]
-        if classes := [code.binds[0] for code in unseen if leads.has_dataset_base(code)]:
-            yield Entry(path, "datasets", tuple(dict.fromkeys(classes)))
+        for code in source.definitions:
+            if leads.has_dataset_base(code) and _place(source, code) not in seen:
+                folders[os.path.dirname(path)].append((path, code.binds[0]))
+    for classes in folders.values():
+        # A large collection of datasets shares its imports, which are then run once for several.
+        groups: dict[int | str, dict[tuple[str, str], None]] = defaultdict(dict)
+        for at, found in enumerate(classes):
+            groups[at // _CLASSES_IN_ONE_RUN if len(classes) > _CLASSES_IN_ONE_RUN else found[0]][found] = (
+                None
+            )
+        for group in map(tuple, groups.values()):
+            yield Entry(group[0][0], "datasets", classes=group)

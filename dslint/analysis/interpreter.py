@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 
-from dslint.analysis.budget import Budget
+from dslint.analysis.budget import DEFINITION, SCRIPT, Budget
 from dslint.analysis.frames import Frame, Worker
 from dslint.analysis.language.attributes import Attributes
 from dslint.analysis.language.calls import Calls
@@ -49,7 +49,7 @@ class Interpreter:
         nowhere = Module("", None, None)
         self.frame = Frame(nowhere, nowhere)
 
-        self.budget: Budget = Budget(self)
+        self.budget: Budget = Budget(self, SCRIPT if as_script else DEFINITION)
         self.names = Names(self)
         self.imports = Imports(self)
         self.statements = Statements(self)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import NamedTuple
 
+from dslint.analysis.budget import CLASS_ALONE
 from dslint.analysis.choices import possibilities
 from dslint.analysis.entries import Entry, Place
 from dslint.analysis.frames import Frame
@@ -43,8 +44,8 @@ def run(program: Program, entry: Entry) -> Run:
     vm.frame = Frame(module, module)
     vm.state.path = frozenset({UNDER_MAIN_GUARD})
     if entry.kind == "datasets":
-        for name in entry.names:
-            _make_dataset(vm, module, name)
+        for path, name in entry.classes:
+            _make_dataset(vm, vm.imports.load(path), name)
     elif entry.names:
         _call_definition(vm, module, *entry.names)
     if entry.kind != "datasets":
@@ -73,7 +74,7 @@ def _call_openly(vm: Interpreter, callee: Value, span: Location) -> Value:
 def _make_dataset(vm: Interpreter, module: Module, name: str) -> None:
     for cls in possibilities(vm.names.read(module, name)):
         if isinstance(cls, Class) and vm.datasets.is_dataset(cls):
-            with vm.budget.afresh():
+            with vm.budget.afresh(CLASS_ALONE):
                 _call_openly(vm, cls, cls.node.span)
 
 
@@ -130,5 +131,6 @@ def _survey(vm: Interpreter, dataset: Instance, cls: Class) -> LoaderRecord:
     if not vm.datasets.is_iterable(dataset):
         vm.datasets.measure(dataset, span)
     sent = {"dataset": dataset, "collate_fn": NONE, "worker_init_fn": NONE}
-    names, contents = vm.workers.observe(sent, span, is_loader=False)
+    with vm.budget.afresh(CLASS_ALONE):
+        names, contents = vm.workers.observe(sent, span, is_loader=False)
     return LoaderRecord(span, False, names, Workers("possible"), vm.processes.methods(NONE), (), contents)

@@ -23,7 +23,7 @@ _ONLY_NAMES_A_TYPE = re.compile(
     r"->[^\n:]*|: (?<=\w: )[\w.]+(?:\[[^=\n]*\])?(?: \| [\w.\[\]]+)*(?=\s*[,)=\n])"
     r"|is(?:instance|subclass)\([^,]*,[^)]*"
 )
-_ACTION = re.compile(r"[\w\]]\(|\b(?:for|del) |\.\w+[\w., ]*=")
+_ACTION = re.compile(r"[\w\]]\(|\b(?:for|del) |\.\w+[\w., ]*=|\]\s*=(?!=)")
 _DOTTED = re.compile(r"[^\W\d][\w.]*")
 _BASES = re.compile(r"\s*class[ \t]+\w+[^(:\n]*\(([^)]*)")
 _BINDS = re.compile(r"\n[ \t]*(\w[\w, ]*)(?::[^=\n]*)?=(?!=)")

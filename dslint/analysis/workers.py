@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator
 from functools import partial
 
+from dslint.analysis.budget import CLASS_ALONE, WORKER
 from dslint.analysis.choices import conflicts, options_of, possibilities
 from dslint.analysis.frames import Worker
 from dslint.analysis.language.classes import is_local
@@ -72,7 +73,7 @@ class Workers(Part):
         loops = vm.loops
         vm.worker, vm.loops = worker, []
         try:
-            with vm.budget.afresh():
+            with vm.budget.afresh(CLASS_ALONE if vm.budget.allowance is CLASS_ALONE else WORKER):
                 self.state.attempt(frozenset(), work)
         finally:
             vm.worker, vm.loops = None, loops

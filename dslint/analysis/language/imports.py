@@ -31,13 +31,17 @@ class Imports(Part):
 
     def run_entry(self) -> Module:
         path = self.vm.path
-        folder = os.path.dirname(path) if os.path.basename(path) == "__init__.py" else None
         if not self.vm.as_script:
-            module = self._module(Found(path, folder))
-            module.main_only = True  # nothing says when it is imported
-        else:
-            module = Module("__main__", path, None)
-            module.is_notebook = path.endswith(".ipynb")
+            return self.load(path)
+        module = Module("__main__", path, None)
+        module.is_notebook = path.endswith(".ipynb")
+        self.run(module)
+        return module
+
+    def load(self, path: str) -> Module:
+        """Import a file although no statement does."""
+        folder = os.path.dirname(path) if os.path.basename(path) == "__init__.py" else None
+        module = self._module(Found(path, folder))
         self.run(module)
         return module
 
