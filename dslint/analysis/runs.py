@@ -12,6 +12,7 @@ from dslint.analysis.frames import Frame
 from dslint.analysis.interpreter import Interpreter
 from dslint.analysis.program import Program
 from dslint.analysis.records import LoaderRecord, Observations, Workers
+from dslint.analysis.sent import walk
 from dslint.analysis.values import (
     NONE,
     UNDER_MAIN_GUARD,
@@ -121,7 +122,9 @@ def _datasets_alone(vm: Interpreter) -> dict[Place, Observations]:
             and vm.datasets.is_dataset(cls)
         ):
             found = records.setdefault(cls.node.span[:3], [])
-            if len(found) < _MAX_OBJECTS_OF_ONE_CLASS:
+            # A dataset that holds a loader is a stage after it, in the main process.
+            held = walk(vm, {"dataset": instance}, cls.node.span, pickled=False)
+            if len(found) < _MAX_OBJECTS_OF_ONE_CLASS and not any(map(vm.loaders.is_loader, held)):
                 found.append(vm.state.attempt(instance.path, partial(_survey, vm, instance, cls))[0])
     return {place: Observations(tuple(found), ()) for place, found in records.items()}
 

@@ -112,9 +112,6 @@ class Text(Unknown):
         self.pieces = pieces
         self.is_path = is_path
 
-    def may_be(self, text: str) -> bool:
-        return text.startswith(self.pieces[0] or "") and text.endswith(self.pieces[-1] or "")
-
 
 class Tensor(Unknown):
     """A tensor. With `may_be_module`, an unknown object that was moved as tensors and modules are."""

@@ -67,6 +67,15 @@ def attribute_name(text: str) -> str:
 
 
 def _may_match(stored: Hashable, wanted: Hashable) -> bool:
+    if (
+        isinstance(stored, Text | str)
+        and isinstance(wanted, Text | str)
+        and Text in (type(stored), type(wanted))
+    ):
+        one, other = (key.pieces if isinstance(key, Text) else (key,) for key in (stored, wanted))
+        starts = sorted((one[0] or "", other[0] or ""), key=len)
+        ends = sorted((one[-1] or "", other[-1] or ""), key=len)
+        return starts[1].startswith(starts[0]) and ends[1].endswith(ends[0])
     if isinstance(stored, Value) or isinstance(wanted, Value):
         return True
     if isinstance(stored, tuple) and isinstance(wanted, tuple):
@@ -129,8 +138,6 @@ class Mappings(Part):
             return self.vm.imports.attribute(mapping.home, token)
         candidates: list[tuple[Guard, Value]] = []
         for stored, value in self.entries(mapping):
-            if isinstance(stored, str) and isinstance(key, Text) and not key.may_be(stored):
-                continue
             if _may_match(stored, token) and not (isinstance(mapping.home, Module) and type(key) is not Text):
                 guard = ALWAYS
                 if is_opaque(key) and isinstance(stored, str) and len(candidates) < 40:

@@ -64,7 +64,7 @@ def pieces_of(value: Value) -> tuple[str | None, ...]:
     if isinstance(value, Text):
         return value.pieces
     if isinstance(value, Device):
-        return ("cpu",) if value.gpu is None else ("cuda", None)
+        return ("cpu",) if value.gpu is None else ("cuda",)
     return (None,)
 
 

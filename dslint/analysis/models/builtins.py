@@ -273,6 +273,9 @@ ROLES: dict[str, Role] = {
     "set-attribute": _set_attribute,
     "has-attribute": _has_attribute,
     "is-instance": lambda call: call.vm.conditions.is_instance(call.argument(0), call.argument(1)),
+    "is-subclass": lambda call: (
+        FALSE if call.vm.library.role_of(call.argument(1)) == "gpu-tensor" else Unknown()
+    ),
     "is-callable": _is_callable,
     "super": _super,
     "type": _type,

@@ -1,0 +1,72 @@
+"""Safe shapes from real projects. Each has a twin with one change that makes it faulty."""
+
+import textwrap
+
+import pytest
+
+import dslint
+
+HEADER = "import torch\nfrom torch.utils.data import DataLoader, Dataset, IterableDataset\n"
+RUN = """
+if __name__ == "__main__":
+    for batch in DataLoader(Items(), num_workers=2):
+        pass
+"""
+
+SHAPES = {
+    "cache keyed by device": (
+        """
+        WINDOWS = {}
+        def smooth(wave, size):
+            if f"{size}_{wave.device}" not in WINDOWS:
+                WINDOWS[f"{size}_{wave.device}"] = torch.hann_window(size).to(wave.device)
+            return wave * WINDOWS[f"{size}_{wave.device}"]
+        smooth(torch.rand(4).cuda(), int(input()))
+        class Items(Dataset):
+            def __getitem__(self, index):
+                return smooth(torch.rand(4), index)
+        """
+        + textwrap.indent(RUN, " " * 8),
+        ("torch.rand(4), index", "torch.rand(4).cuda(), index"),
+        "DSL102",
+    ),
+    "conversion that only follows its input": (
+        """
+        import cupy
+        class Items(Dataset):
+            def __getitem__(self, index):
+                item = self.read(index)
+                if issubclass(type(item), cupy.ndarray) or item.is_cuda:
+                    return cupy.asarray(item)
+                return item
+        """,
+        ("item.is_cuda", "index"),
+        "DSL102",
+    ),
+    "stage after a loader": (
+        """
+        class Uploaded(IterableDataset):
+            def __init__(self, source):
+                self.source = source
+            def __iter__(self):
+                for batch in self.source:
+                    yield batch.cuda()
+        if __name__ == "__main__":
+            stage = Uploaded(DataLoader([1, 2], num_workers=2))
+        """,
+        ("DataLoader([1, 2], num_workers=2)", "[1, 2]"),
+        "DSL102",
+    ),
+}
+
+
+def codes(folder, program):
+    (folder / "train.py").write_text(HEADER + textwrap.dedent(program))
+    return {finding.code for finding in dslint.check([folder])}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_safe_shape_is_clean_and_its_twin_is_not(tmp_path, shape):
+    program, (safe, faulty), code = SHAPES[shape]
+    assert codes(tmp_path, program) == set()
+    assert codes(tmp_path, program.replace(safe, faulty)) == {code}
