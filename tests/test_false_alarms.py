@@ -54,7 +54,7 @@ SHAPES = {
         if __name__ == "__main__":
             stage = Uploaded(DataLoader([1, 2], num_workers=2))
         """,
-        ("DataLoader([1, 2], num_workers=2)", "[1, 2]"),
+        ("DataLoader([1, 2], num_workers=2)", "[torch.rand(1)]"),
         "DSL102",
     ),
 }
