@@ -1,0 +1,26 @@
+"""A stand-in for one CUDA GPU: data stays on the CPU, and its storage carries a tag."""
+
+from __future__ import annotations
+
+import os
+from contextlib import nullcontext
+
+from .state import forgive_fork, is_on_gpu, was_used
+
+__all__ = ["forgive_fork", "install", "is_on_gpu", "pinning", "was_used"]
+
+# Pinning is simulated at all times, so probing a loader needs no set-up.
+pinning = nullcontext
+
+
+def install() -> None:
+    """Give this process the simulated GPU. Call it once, after torch is imported."""
+    from . import classes, operations, runtime, state, transport
+
+    # A compiler would believe the tags and generate code for a GPU that is not there.
+    os.environ["TORCH_COMPILE_DISABLE"] = "1"
+    state.watch_forks()
+    classes.install()
+    runtime.install()
+    transport.install()
+    operations.install()
