@@ -9,9 +9,20 @@ if TYPE_CHECKING:
     from dslint.api import check
     from dslint.diagnostic import Diagnostic, Location, Related
     from dslint.errors import DslintError, IncompleteAnalysisWarning
+    from dslint.verify.api import verify_dataset
+    from dslint.verify.results import VerificationReport
 
 __version__ = "0.1.0"
-__all__ = ["Diagnostic", "DslintError", "IncompleteAnalysisWarning", "Location", "Related", "check"]
+__all__ = [
+    "Diagnostic",
+    "DslintError",
+    "IncompleteAnalysisWarning",
+    "Location",
+    "Related",
+    "VerificationReport",
+    "check",
+    "verify_dataset",
+]
 
 # Exports load on first use, so that the command pays only for what a run needs.
 _HOMES = {
@@ -20,7 +31,9 @@ _HOMES = {
     "IncompleteAnalysisWarning": "errors",
     "Location": "diagnostic",
     "Related": "diagnostic",
+    "VerificationReport": "verify.results",
     "check": "api",
+    "verify_dataset": "verify.api",
 }
 
 if not TYPE_CHECKING:

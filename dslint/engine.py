@@ -32,11 +32,21 @@ _STACK_BYTES = 256 << 20
 _RECURSION_LIMIT = 30_000
 
 
+class LoaderSite(NamedTuple):
+    """A loader's call, or a dataset class checked alone, and the script or notebook that reached it."""
+
+    location: Location
+    is_loader: bool
+    datasets: tuple[str, ...]
+    entry: str | None
+
+
 class Analysis(NamedTuple):
     diagnostics: list[Diagnostic]
     unchecked: list[Related]
     commented: frozenset[str]
     """The files that may hold a suppression comment."""
+    loader_sites: tuple[LoaderSite, ...] = ()
 
 
 class Outcome(NamedTuple):
@@ -49,6 +59,7 @@ class Outcome(NamedTuple):
     imported: frozenset[str] = frozenset()
     unchecked: tuple[Related, ...] = ()
     consulted: frozenset[str] = frozenset()
+    loader_sites: tuple[LoaderSite, ...] = ()
 
 
 def analyse(project: Project, settings: Settings) -> Analysis:
@@ -114,6 +125,7 @@ def analyse_sources(sources: Sources, settings: Settings) -> Analysis:
         frozenset(
             document.path for document in commented if any("dslint:" in cell.text for cell in document.cells)
         ),
+        tuple(dict.fromkeys(site for outcome in outcomes for site in outcome.loader_sites)),
     )
 
 
@@ -163,6 +175,7 @@ def _outcome(program: Program, entry: Entry, settings: Settings) -> Outcome:
             raise
         return Outcome(unchecked=(Related(start, f"{what} was not checked: dslint failed with {error!r}"),))
     gc.collect(0)
+    script = start.path if entry.kind == "script" else None
     limit = "the analysis reached its limit, so this call and what it leads to were not checked"
     return Outcome(
         check(result.observations),
@@ -172,6 +185,11 @@ def _outcome(program: Program, entry: Entry, settings: Settings) -> Outcome:
         result.imported,
         (Related(result.gave_up, limit),) if result.gave_up else (),
         frozenset(program.consulted),
+        tuple(
+            LoaderSite(loader.site, loader.is_loader, loader.datasets, script)
+            for observations in (result.observations, *result.alone.values())
+            for loader in observations.loaders
+        ),
     )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
-from typing import NamedTuple, get_args
+from typing import TYPE_CHECKING, NamedTuple, get_args
 
 from dslint.config import Overrides, Settings
 from dslint.diagnostic import Diagnostic, Location, Related, Severity
@@ -12,6 +12,9 @@ from dslint.source.document import Document
 from dslint.source.project import Project
 from dslint.suppression import apply_suppressions
 from dslint.workspace import plan
+
+if TYPE_CHECKING:
+    from dslint.engine import Analysis, LoaderSite
 
 
 class Outcome(NamedTuple):
@@ -21,6 +24,7 @@ class Outcome(NamedTuple):
     unchecked: list[Related]
     file_count: int
     settings: Settings
+    loader_sites: Sequence[LoaderSite] = ()
 
 
 def run(paths: Sequence[str], overrides: Overrides, buffers: Mapping[str, Document]) -> Outcome:
@@ -28,22 +32,25 @@ def run(paths: Sequence[str], overrides: Overrides, buffers: Mapping[str, Docume
     jobs = plan(paths, overrides, buffers)
     verdicts: list[list[Diagnostic]] = []
     unchecked: list[Related] = []
+    sites: list[LoaderSite] = []
     for project, settings, unlisted in jobs:
         unchecked += unlisted
         if project.named:
-            found, unfinished = check_project(project, settings)
+            found, analysis = check_project(project, settings)
             verdicts.append(found)
-            unchecked += unfinished
+            unchecked += analysis.unchecked
+            sites += analysis.loader_sites
     return Outcome(
         _merge(verdicts),
         sorted(set(unchecked), key=lambda place: (_position(place.location), place.message)),
         sum(len(job.project.named) for job in jobs),
         jobs[0].settings if jobs else Settings(),
+        sites,
     )
 
 
-def check_project(project: Project, settings: Settings) -> tuple[list[Diagnostic], list[Related]]:
-    """The findings to show for one project, and the places where its analysis did not finish."""
+def check_project(project: Project, settings: Settings) -> tuple[list[Diagnostic], Analysis]:
+    """The findings to show for one project, and the analysis that they came from."""
     from dslint.engine import analyse
 
     analysis = analyse(project, settings)
@@ -63,7 +70,7 @@ def check_project(project: Project, settings: Settings) -> tuple[list[Diagnostic
             for globs, codes in settings.per_file_ignores
         )
     ]
-    return shown, analysis.unchecked
+    return shown, analysis
 
 
 def _merge(verdicts: Iterable[list[Diagnostic]]) -> list[Diagnostic]:

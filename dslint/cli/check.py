@@ -8,6 +8,8 @@ from collections.abc import Mapping
 
 import click
 
+from dslint.cli.shared import split_lists, wants_colour
+from dslint.cli.verify import device_option, python_option, timeout_option, verify_outcome
 from dslint.config import OUTPUT_FORMATS, Overrides
 from dslint.errors import DslintError
 from dslint.report import summary
@@ -40,10 +42,18 @@ _STDIN = "-"
 @click.option("--no-cache", is_flag=True, help="Neither read nor write the cache.")
 @click.option("--config", metavar="FILE", help="Read settings from this file instead of the project's.")
 @click.option("--stdin-filename", metavar="PATH", help="The file that standard input stands for.")
+@click.option("--verify", is_flag=True, help="Run the scripts that lead to findings. This runs your code.")
+@python_option
+@device_option
+@timeout_option
 def check(
     paths: tuple[str, ...],
     config: str | None,
     stdin_filename: str | None,
+    verify: bool,
+    python: str | None,
+    device: str | None,
+    timeout: float | None,
     **flags: tuple[str, ...] | str | bool | None,
 ) -> int:
     """Check files and folders (default: the current folder; `-` is standard input).
@@ -52,6 +62,10 @@ def check(
     separated by commas. The exit status is 0 if clean, 1 with findings, and 2 if dslint could not run.
     """
     paths = paths or (_STDIN if stdin_filename else os.curdir,)
+    if not verify and (python or device or timeout):
+        raise DslintError("--python, --device and --timeout need --verify")
+    if verify and (_STDIN in paths or flags["statistics"]):
+        raise DslintError("--verify works with neither standard input nor --statistics")
     buffers: dict[str, Document] = {}
     if _STDIN in paths:
         name = os.path.abspath(stdin_filename or "<stdin>.py")
@@ -60,34 +74,33 @@ def check(
     elif stdin_filename:
         raise DslintError("--stdin-filename needs `-` among the paths")
     options = {
-        key.replace("_", "-"): _split(value) if isinstance(value, tuple) else value
+        key.replace("_", "-"): split_lists(value) if isinstance(value, tuple) else value
         for key, value in flags.items()
         if value
     }
+    if verify:
+        options["no-cache"] = True  # Verifying leaves no files in the project.
     outcome = run(paths, Overrides(config, options), buffers)
 
     for place in outcome.unchecked:
         click.echo(f"warning: {describe_unchecked(place)}", err=True)
     if not outcome.file_count and not outcome.settings.force_exclude:
         click.echo("warning: no Python files or notebooks were found", err=True)
-    colour = _wants_colour()
-    click.echo(_render(outcome, buffers, colour), nl=False, color=colour)
+    colour = wants_colour()
+    body = _render(outcome, buffers, colour)
     failed = any(diagnostic.severity != "note" for diagnostic in outcome.diagnostics)
+    if verify:
+        status = verify_outcome(outcome, body, python, device, timeout)
+        if status > 1:
+            return status
+        failed = failed or bool(status)
+    else:
+        click.echo(body, nl=False, color=colour)
     return int(failed and not outcome.settings.exit_zero)
 
 
-def _split(lists: tuple[str, ...]) -> list[str]:
-    return [word.strip() for words in lists for word in words.split(",") if word.strip()]
-
-
-def _wants_colour() -> bool:
-    if os.environ.get("NO_COLOR"):
-        return False
-    return bool(os.environ.get("FORCE_COLOR")) or (sys.stdout.isatty() and os.environ.get("TERM") != "dumb")
-
-
 def _render(outcome: Outcome, buffers: Mapping[str, Document], colour: bool) -> str:
-    diagnostics, unchecked, file_count, settings = outcome
+    diagnostics, unchecked, file_count, settings, _ = outcome
     as_json = settings.output_format == "json"
     if settings.statistics:
         from dslint.report import statistics

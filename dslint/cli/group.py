@@ -7,18 +7,20 @@ import click
 from dslint import __version__
 from dslint.cli.check import check
 from dslint.cli.explain import explain
+from dslint.cli.verify import verify
 from dslint.errors import DslintError
 
 _HELP_FLAGS = ("-h", "--help")
 _VERSION_FLAGS = ("-V", "--version")
 
 
-@click.group(commands=[check, explain], context_settings={"help_option_names": _HELP_FLAGS})
+@click.group(commands=[check, explain, verify], context_settings={"help_option_names": _HELP_FLAGS})
 @click.version_option(__version__, *_VERSION_FLAGS, message="dslint %(version)s")
 def _group() -> None:
     """Find the faults that break PyTorch DataLoader workers, without running the code.
 
     `dslint PATH...` means `dslint check PATH...`; `dslint check --help` lists its options.
+    Only `dslint verify` and `dslint check --verify` run your code.
     """
 
 

@@ -10,15 +10,15 @@ from dslint.report.text import relative_path
 
 
 def render(diagnostics: Sequence[Diagnostic]) -> str:
-    return dump([_finding(diagnostic) for diagnostic in diagnostics])
+    return dump([as_data(diagnostic) for diagnostic in diagnostics])
 
 
-def dump(rows: Sequence[object]) -> str:
+def dump(rows: object) -> str:
     """ASCII only, so that the output is the same in any console's encoding."""
     return json.dumps(rows, indent=2) + "\n"
 
 
-def _finding(diagnostic: Diagnostic) -> dict[str, object]:
+def as_data(diagnostic: Diagnostic) -> dict[str, object]:
     return {
         "code": diagnostic.code,
         "name": diagnostic.name,

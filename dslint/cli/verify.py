@@ -1,0 +1,122 @@
+"""`dslint verify`, and the second half of `dslint check --verify`. Linting loads nothing that they need."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+import click
+
+from dslint.cli.shared import split_lists, wants_colour
+from dslint.config import Overrides
+from dslint.errors import DslintError
+from dslint.verify import DEFAULT_TIMEOUT, DEVICES
+
+if TYPE_CHECKING:
+    from dslint.run import Outcome
+
+python_option = click.option(
+    "--python", metavar="PATH", help="The training environment's interpreter (default: the active one)."
+)
+device_option = click.option(
+    "--device",
+    type=click.Choice(DEVICES),
+    help="What CUDA means in a run (default: auto, the GPU if there is one, else simulated).",
+)
+timeout_option = click.option(
+    "--timeout",
+    type=click.FloatRange(min=0, min_open=True),
+    metavar="SECONDS",
+    help=f"Call it a hang after so long without a batch (default: {DEFAULT_TIMEOUT:g}).",
+)
+
+
+@click.command()
+@click.argument("words", nargs=-1, metavar="TARGET [-- ARGUMENT...]")
+@click.option("-m", "module", metavar="MODULE", help="Run a module, as `python -m` does, instead of a file.")
+@python_option
+@click.option(
+    "--start-method",
+    "start_methods",
+    multiple=True,
+    metavar="METHODS",
+    help="Try only these of fork, forkserver and spawn. The program's own choice stands.",
+)
+@device_option
+@timeout_option
+@click.option("--later-loaders", is_flag=True, help="Go on to loaders built later. This runs training code.")
+@click.option("--output-format", type=click.Choice(["full", "json"]), help="How to print the report.")
+@click.option("--config", metavar="FILE", help="Read settings from this file instead of the project's.")
+def verify(
+    words: tuple[str, ...],
+    module: str | None,
+    python: str | None,
+    start_methods: tuple[str, ...],
+    device: str | None,
+    timeout: float | None,
+    later_loaders: bool,
+    output_format: str | None,
+    config: str | None,
+) -> int:
+    """Run your code, and try its loaders with real workers.
+
+    \b
+    dslint verify train.py -- --its --own --arguments
+    dslint verify -m package.train
+    dslint verify analysis.ipynb
+    dslint verify data.py:make_dataset '{"root": "images"}'
+
+    The program runs once for each start method, up to its first batch. The exit status is 1 for a fault,
+    0 for none, and 2 if nothing could be run.
+    """
+    from dslint.verify import targets
+
+    if not (words or module):
+        raise DslintError("name a script, a notebook, FILE:FACTORY or `-m MODULE` to verify")
+    targets.require("psutil")
+    from dslint.report.json import dump
+    from dslint.verify import command, data, text
+    from dslint.verify.trials import Options
+    from dslint.workspace import plan
+
+    python = targets.find_python(python)
+    program = targets.module(module, words, python) if module else targets.parse(words[0], words[1:], python)
+    flags: dict[str, object] = {"start-methods": split_lists(start_methods)} if start_methods else {}
+    overrides = Overrides(config, {**flags, "no-cache": True})  # A cache would be a file in the project.
+    methods = plan([program.path or os.curdir], overrides, {})[0].settings.start_methods
+    options = Options(methods, device or "auto", timeout or DEFAULT_TIMEOUT, later_loaders)
+    report = command.verify_program(program, options, overrides)
+    colour = wants_colour()
+    body = dump(data.report_data(report)) if output_format == "json" else text.render(report, colour)
+    click.echo(body, nl=False, color=colour)
+    return report.status
+
+
+def verify_outcome(
+    outcome: Outcome, body: str, python: str | None, device: str | None, timeout: float | None
+) -> int:
+    """Print `body`, the usual text of the findings, and then their verdicts. Returns the exit status."""
+    from dslint.verify import targets
+
+    targets.require("psutil")
+    from dslint.report.json import dump
+    from dslint.verify import command, data, text
+    from dslint.verify.trials import Options
+
+    python, colour, as_json = (
+        targets.find_python(python),
+        wants_colour(),
+        outcome.settings.output_format == "json",
+    )
+    if not as_json:
+        click.echo(body, nl=False, color=colour)
+    options = Options(outcome.settings.start_methods, device or "auto", timeout or DEFAULT_TIMEOUT)
+    reports, verdicts = command.verify_findings(outcome, python, options)
+    for report in reports:
+        shown = text.render(report, colour and not as_json, with_verdicts=False)
+        click.echo(f"\n{shown}", nl=False, color=colour, err=as_json)
+    if as_json:
+        click.echo(dump([data.finding_data(verdict) for verdict in verdicts]), nl=False)
+    elif verdicts:
+        click.echo("\n" + "\n".join(text.verdict_line(verdict, colour) for verdict in verdicts), color=colour)
+    return max((report.status for report in reports if report.status != 2), default=0)
