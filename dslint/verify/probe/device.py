@@ -1,0 +1,71 @@
+"""Which device a run uses: a real GPU, a simulated one, or none."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import subprocess
+from typing import Any
+
+import torch
+
+from . import channel
+
+_simulator: Any = None
+
+
+def choose(*, may_simulate: bool = True) -> tuple[str, str | None]:
+    """The device and the GPU's name. Counting GPUs does not start CUDA, so forks stay usable."""
+    global _simulator
+    wanted = channel.config["device"]
+    if wanted == "cpu":
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+        return "cpu", None
+    if wanted != "simulated" and torch.backends.cuda.is_built() and torch.cuda.device_count():  # type: ignore[no-untyped-call]
+        return "cuda", _gpu_name()
+    if wanted == "cuda":
+        channel.emit(
+            "unusable", message="`--device cuda` needs a GPU, and torch finds none in this environment"
+        )
+        channel.emit("finished")
+        os._exit(2)
+    if not may_simulate:
+        return "cpu", None
+    from . import simulator
+
+    simulator.install()
+    _simulator = simulator
+    return "simulated", None
+
+
+def _gpu_name() -> str:
+    """Asking torch would start CUDA."""
+    query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
+    try:
+        return subprocess.run(
+            query, capture_output=True, text=True, timeout=20, check=True
+        ).stdout.splitlines()[0]
+    except (OSError, subprocess.SubprocessError, IndexError):
+        return "GPU"
+
+
+def is_on_gpu(tensor: torch.Tensor) -> bool:
+    return bool(_simulator.is_on_gpu(tensor) if _simulator else tensor.is_cuda)
+
+
+def was_simulated() -> bool:
+    return bool(_simulator and _simulator.was_used())
+
+
+def forbids_fork() -> bool:
+    """Whether a forked copy of this process could not do all that this process can."""
+    return not hasattr(os, "fork") or (_simulator is None and torch.cuda.is_initialized())  # type: ignore[no-untyped-call]
+
+
+def forgive_fork() -> None:
+    if _simulator:
+        _simulator.forgive_fork()
+
+
+def pinning() -> contextlib.AbstractContextManager[None]:
+    return _simulator.pinning() if _simulator else contextlib.nullcontext()

@@ -1,0 +1,126 @@
+"""Set the start method, catch every way that a process can fail, and patch torch once it is imported."""
+
+from __future__ import annotations
+
+import faulthandler
+import importlib.util
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec
+from types import ModuleType, TracebackType
+from typing import IO, Any
+
+from . import channel, frames
+
+_dump_files: list[IO[str]] = []
+
+
+def install(config_path: str) -> None:
+    channel.configure(config_path)
+    make_default(channel.config["method"])
+    previous = sys.excepthook
+
+    def on_uncaught(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+        report(error)
+        previous(kind, error, trace)
+
+    sys.excepthook = on_uncaught
+    if "torch" in sys.modules:
+        _patch_torch()
+    else:
+        sys.meta_path.insert(0, _AfterTorch())
+
+
+def make_default(method: str) -> None:
+    """Act as a platform with this default, so that a script's own choice still stands."""
+    from multiprocessing import context
+
+    internals: Any = context
+    internals._default_context._default_context = internals._concrete_contexts[method]
+
+
+def is_importing() -> bool:
+    """Whether this is a child that is still importing the script, or unpickling what it was sent."""
+    from multiprocessing import current_process
+
+    return bool(getattr(current_process(), "_inheriting", False))
+
+
+def refuse_during_import() -> None:
+    """Raise multiprocessing's own error in a child that is still importing the script."""
+    from multiprocessing import spawn
+
+    vars(spawn)["_check_not_importing_main"]()
+
+
+def report(error: BaseException) -> None:
+    from multiprocessing import parent_process
+
+    is_child = (
+        parent_process() is not None
+        or "--multiprocessing-fork" in sys.argv
+        or "__mp_main__" in _running_modules(error)
+    )
+    is_child |= os.path.exists(channel.path_of("probing")) and not os.path.exists(
+        channel.path_of(f"probing-{os.getpid()}")
+    )
+    role = "worker" if is_child else "main"
+    channel.emit(
+        "error",
+        message=frames.describe(error),
+        frames=frames.of_error(error),
+        role=role,
+        importing=is_importing(),
+    )
+
+
+def _running_modules(error: BaseException) -> set[str]:
+    import traceback
+
+    return {frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)}
+
+
+def enable_dumps() -> None:
+    """Write this process's stack on a fatal signal, and on request. torch's workers replace the handlers."""
+    faulthandler.disable()
+    for name in ("fault", "stack"):
+        _dump_files.append(open(channel.path_of(f"{name}-{os.getpid()}.txt"), "w"))  # noqa: SIM115
+    faulthandler.enable(_dump_files[-2])
+    if hasattr(signal, "SIGUSR1"):
+        faulthandler.unregister(signal.SIGUSR1)
+        faulthandler.register(signal.SIGUSR1, _dump_files[-1])
+
+
+class _AfterTorch:
+    """An import hook that runs once `import torch` has finished."""
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name != "torch" or self not in sys.meta_path:
+            return None
+        position = sys.meta_path.index(self)
+        del sys.meta_path[position]
+        try:
+            spec = importlib.util.find_spec(name)
+        finally:
+            sys.meta_path.insert(position, self)  # a library may only be asking whether torch is there
+        if spec and spec.loader:
+            loader: Any = spec.loader
+            execute = loader.exec_module
+
+            def execute_and_patch(module: ModuleType) -> None:
+                execute(module)
+                sys.meta_path.remove(self)
+                _patch_torch()
+
+            loader.exec_module = execute_and_patch
+        return spec
+
+
+def _patch_torch() -> None:
+    from . import patches
+
+    patches.apply()
