@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import faulthandler
+import gc
 import importlib.util
 import os
 import signal
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
-from types import ModuleType, TracebackType
+from types import FrameType, ModuleType, TracebackType
 from typing import IO, Any
 
 from . import channel, frames
 
+made_before_torch: list[object] = []
 _dump_files: list[IO[str]] = []
 
 
@@ -112,12 +114,28 @@ class _AfterTorch:
             execute = loader.exec_module
 
             def execute_and_patch(module: ModuleType) -> None:
+                made_before_torch.extend(_possible_generators())
                 execute(module)
+                gc.freeze()  # searches for generators can then pass over torch's own objects
                 sys.meta_path.remove(self)
                 _patch_torch()
 
             loader.exec_module = execute_and_patch
         return spec
+
+
+def _possible_generators() -> list[object]:
+    """The generators made so far, and the globals of the modules that are still being imported."""
+    found: list[object] = [
+        item
+        for item in gc.get_objects()
+        if "Random" in type(item).__name__ or type(item).__name__ == "Generator"
+    ]
+    frame: FrameType | None = sys._getframe()
+    while frame:
+        found.append(frame.f_globals)
+        frame = frame.f_back
+    return found
 
 
 def _patch_torch() -> None:

@@ -12,6 +12,8 @@ from typing import Any
 
 import torch
 
+from . import hooks
+
 
 def seed_of(value: object) -> int:
     return int.from_bytes(hashlib.sha256(repr(value).encode()).digest()[:4], "big")
@@ -29,14 +31,15 @@ def seed_globals(seed: int) -> None:
 def generators() -> list[Any]:
     """Every generator in this process: a dataset may keep one anywhere."""
     kinds: set[type] = {random.Random}
+    found = [vars(random)["_inst"], torch.default_generator]
     if "numpy.random" in sys.modules:
         kinds |= {sys.modules["numpy.random"].Generator, sys.modules["numpy.random"].RandomState}
-    everything = gc.get_objects()
-    found = [item for item in everything if type(item) in kinds]
-    holders = (item for item in everything if type(item) is dict and len(item) < 64)
-    private = {id(held): held for item in holders for held in item.values() if type(held) is torch.Generator}
-    private[id(torch.default_generator)] = torch.default_generator
-    return [*found, *private.values()]
+        found.append(sys.modules["numpy.random"].mtrand._rand)
+    objects = [*hooks.made_before_torch, *gc.get_objects()]
+    found += [item for item in objects if type(item) in kinds]
+    # The collector does not track torch's generators, only what refers to them.
+    found += [item for item in gc.get_referents(*objects) if type(item) is torch.Generator]
+    return list({id(generator): generator for generator in found}.values())
 
 
 def name_of(generator: Any) -> str:
