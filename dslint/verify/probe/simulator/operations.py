@@ -43,8 +43,6 @@ class _SimulatedGpu(TorchFunctionMode):
                 asked = getattr(func.__self__, "__name__", "") if name == "__get__" else name
                 if asked in _PLACEMENT:
                     return _PLACEMENT[asked]
-                if name == "record_stream":
-                    return None
                 if name in ("numpy", "__array__"):
                     raise TypeError(
                         "can't convert cuda:0 device type tensor to numpy. "
@@ -132,7 +130,7 @@ def _move(func: _Function, name: str, tensor: torch.Tensor, args: Any, kwargs: d
     elif isinstance(target, torch.Tensor):
         to_gpu = is_on_gpu(target)
     elif name == "type":
-        legacy = LEGACY_TYPES.get(target, target) if isinstance(target, str) else target
+        legacy: Any = LEGACY_TYPES.get(target, target) if isinstance(target, str) else target
         if legacy in LEGACY_TYPES.values():
             to_gpu, args, kwargs = True, (legacy.dtype,), {}
         elif not isinstance(target, torch.dtype):
@@ -148,7 +146,8 @@ def _move(func: _Function, name: str, tensor: torch.Tensor, args: Any, kwargs: d
     elif was_on_gpu:
         state.touch()
     result = func(tensor, *args, **kwargs)
-    if to_gpu != was_on_gpu and memory_of(result) is memory_of(tensor):
+    has_data = not isinstance(tensor, torch.nn.parameter.UninitializedTensorMixin)
+    if has_data and to_gpu != was_on_gpu and memory_of(result) is memory_of(tensor):
         result = result.clone()
     return _place(result, to_gpu)
 
@@ -161,6 +160,8 @@ def _pin(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def install() -> None:
+    # Torch would reject a simulated stream before any mode saw the call.
+    _torch.Tensor.record_stream = lambda tensor, stream: state.touch()
     _torch._C._push_on_torch_function_stack(_SimulatedGpu())
 
     # Modes belong to one thread; prefetchers and the loader's pinning run in others.

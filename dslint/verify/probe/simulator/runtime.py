@@ -37,7 +37,7 @@ _STARTING = {
     "set_stream": None,
     "synchronize": None,
 }
-_HARMLESS = {
+_HARMLESS: dict[str, object] = {
     "_exchange_device": 0,
     "_maybe_exchange_device": 0,
     "device_count": 1,

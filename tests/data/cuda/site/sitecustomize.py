@@ -1,0 +1,3 @@
+from dslint.verify.probe import simulator
+
+simulator.install()
