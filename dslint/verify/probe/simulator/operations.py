@@ -146,7 +146,7 @@ def _move(func: _Function, name: str, tensor: torch.Tensor, args: Any, kwargs: d
     elif was_on_gpu:
         state.touch()
     result = func(tensor, *args, **kwargs)
-    has_data = not isinstance(tensor, torch.nn.parameter.UninitializedTensorMixin)
+    has_data = not isinstance(tensor, _torch.nn.parameter.UninitializedTensorMixin)
     if has_data and to_gpu != was_on_gpu and memory_of(result) is memory_of(tensor):
         result = result.clone()
     return _place(result, to_gpu)
