@@ -133,7 +133,7 @@ def _remarks(report: VerificationReport) -> list[str]:
 def _summary(report: VerificationReport) -> str:
     if report.interrupted:
         return "Interrupted. Every process that the run started was stopped."
-    probed = [loader for loader in report.loaders if loader.trials]
+    probed = [loader for loader in report.loaders if any(t.result != "inconclusive" for t in loader.trials)]
     if report.faults:
         failed = sum(any(trial.result == "failed" for trial in loader.trials) for loader in probed)
         return f"{failed} of {counted(len(probed), 'loader')} failed."

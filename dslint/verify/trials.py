@@ -48,7 +48,8 @@ def verify(target: Target, options: Options) -> VerificationReport:
                 report = replace(report, problems=(failure,))
                 break
             used = {event["method"] for event in run.all("probing")}
-            if used and method not in used and run.ending == "finished":
+            saw_all = run.ending == "finished" or len(run.all("probing")) >= len(run.all("built"))
+            if used and method not in used and saw_all:
                 break  # The program chooses its own method.
     return replace(report, loaders=tuple(loaders.values()))
 

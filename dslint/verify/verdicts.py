@@ -59,7 +59,7 @@ def judged(
         if not loaders:
             # A factory's dataset, or a class checked alone, is known by its name only.
             names = {name for site in named if is_factory or not site.is_loader for name in site.datasets}
-            loaders = [loader for loader in report.loaders if loader.dataset in names]
+            loaders = [loader for loader in report.loaders if names & set(re.findall(r"\w+", loader.dataset))]
         if is_factory and finding.code == "DSL301":
             continue
         if not named and not loaders and not is_factory:
