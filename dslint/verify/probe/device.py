@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import subprocess
 from typing import Any
@@ -65,7 +64,3 @@ def forbids_fork() -> bool:
 def forgive_fork() -> None:
     if _simulator:
         _simulator.forgive_fork()
-
-
-def pinning() -> contextlib.AbstractContextManager[None]:
-    return _simulator.pinning() if _simulator else contextlib.nullcontext()

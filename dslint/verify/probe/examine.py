@@ -50,8 +50,7 @@ class Examination:
 
     def run(self) -> None:
         channel.emit("probing", loader=self.name, method=self.method, advisory=self.loader.num_workers == 0)
-        with device.pinning():
-            reason = self._examine()
+        reason = self._examine()
         verdict = "failed" if self.has_failed else "inconclusive" if reason else "passed"
         simulated = device.was_simulated()
         channel.emit(
@@ -210,12 +209,23 @@ class Examination:
             self._report(Finding("crash", causes[0]["message"]), causes[0]["frames"])
         elif self.method != "fork" and (path := walk.unpicklable(self.sent)):
             self._report(Finding("unpicklable", f"`{path}` cannot be pickled: {message}", path))
+            self._start_empty_worker()
         else:
             signal, stack = _fatal_signal(began)
             self._report(
                 Finding("crash", f"a worker died: {signal}" if signal else message),
                 stack or frames.of_error(error),
             )
+
+    def _start_empty_worker(self) -> None:
+        """Pickling failed before any worker began, which would hide that none can import the script."""
+        began = time.time()
+        worker = multiprocessing.get_context(self.method).Process(target=int, daemon=True)  # type: ignore[attr-defined]
+        with contextlib.suppress(Exception):
+            worker.start()
+            worker.join()
+        for cause in channel.from_other_processes("error", began)[:1]:
+            self._report(Finding("crash", cause["message"]), cause["frames"])
 
     def _report(
         self, finding: Finding, stack: list[dict[str, Any]] | None = None, *, always: bool = False

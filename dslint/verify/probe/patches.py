@@ -7,7 +7,6 @@ import functools
 import os
 import sys
 from collections.abc import Iterator
-from multiprocessing import queues
 from typing import Any
 
 import torch
@@ -69,7 +68,6 @@ def watching_workers() -> Iterator[None]:
     places = [
         (dataloader._DatasetKind, "create_fetcher"),
         (ExceptionWrapper, "__init__"),
-        (queues.Queue, "_on_queue_feeder_error"),
     ]
     originals = [(owner, name, vars(owner)[name]) for owner, name in places]
     _patch_workers(dataloader)
@@ -87,6 +85,7 @@ def _patch_workers(module: Any) -> None:
     def create_and_watch(kind: Any, *args: Any) -> Any:
         if fetching.is_new_worker():
             hooks.enable_dumps()
+            _watch_for_lost_batches()
             return fetching.Watched(
                 lambda: create(kind, *args), is_iterable=kind == module._DatasetKind.Iterable
             )
@@ -98,15 +97,19 @@ def _patch_workers(module: Any) -> None:
             hooks.report(error)
         wrap_error(wrapper, *args, **kwargs)
 
-    def report_lost_batch(error: BaseException, _: object) -> None:
-        """The loader would wait for ever for a batch that cannot be pickled."""
-        if torch.utils.data.get_worker_info():
-            channel.emit("lost-batch", message=frames.describe(error))
-            os._exit(1)
-        hooks.report(error)
-
     module._DatasetKind.create_fetcher = staticmethod(create_and_watch)
     patched: Any = ExceptionWrapper
     patched.__init__ = report_and_wrap
-    patched = queues.Queue
-    patched._on_queue_feeder_error = staticmethod(report_lost_batch)
+
+
+def _watch_for_lost_batches() -> None:
+    """The loader would wait for ever for a batch that cannot be pickled."""
+    # Imported only in the worker: the module binds the pickler, which the script may yet replace.
+    from multiprocessing import queues
+
+    def report(error: BaseException, _: object) -> None:
+        channel.emit("lost-batch", message=frames.describe(error))
+        os._exit(1)
+
+    queue: Any = queues.Queue
+    queue._on_queue_feeder_error = staticmethod(report)

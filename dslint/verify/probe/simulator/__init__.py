@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import os
-from contextlib import nullcontext
 
 from .state import forgive_fork, is_on_gpu, was_used
 
-__all__ = ["forgive_fork", "install", "is_on_gpu", "pinning", "was_used"]
+__all__ = ["forgive_fork", "install", "is_on_gpu", "was_used"]
 
 # Pinning is simulated at all times, so probing a loader needs no set-up.
-pinning = nullcontext
 
 
 def install() -> None:
