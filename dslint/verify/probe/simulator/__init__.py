@@ -8,8 +8,6 @@ from .state import forgive_fork, is_on_gpu, was_used
 
 __all__ = ["forgive_fork", "install", "is_on_gpu", "was_used"]
 
-# Pinning is simulated at all times, so probing a loader needs no set-up.
-
 
 def install() -> None:
     """Give this process the simulated GPU. Call it once, after torch is imported."""
