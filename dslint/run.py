@@ -15,6 +15,7 @@ from dslint.workspace import plan
 
 if TYPE_CHECKING:
     from dslint.engine import Analysis, LoaderSite
+    from dslint.engine.memory import Memory
 
 
 class Outcome(NamedTuple):
@@ -49,11 +50,13 @@ def run(paths: Sequence[str], overrides: Overrides, buffers: Mapping[str, Docume
     )
 
 
-def check_project(project: Project, settings: Settings) -> tuple[list[Diagnostic], Analysis]:
+def check_project(
+    project: Project, settings: Settings, memory: Memory | None = None
+) -> tuple[list[Diagnostic], Analysis]:
     """The findings to show for one project, and the analysis that they came from."""
     from dslint.engine import analyse
 
-    analysis = analyse(project, settings)
+    analysis = analyse(project, settings, memory)
     # An unfinished analysis may have missed the finding that a comment is there for.
     audited = () if analysis.unchecked else analysis.commented & project.named
     relevant = [

@@ -47,7 +47,7 @@ class Storage:
             return None
 
     def save(self, key: str, value: Any) -> None:
-        text = json.dumps(value, separators=(",", ":"))
+        text = json.dumps(value, separators=(",", ":"), default=list)
         target = os.path.join(self._folder, key)
         partial = f"{target}.{os.urandom(4).hex()}"
         try:

@@ -62,24 +62,29 @@ def seeds(sources: Sources, libraries: Libraries) -> tuple[dict[str, Leads], dic
     for word in settings | _last_words(libraries.loaders.names()):
         by_fragment["Loader" if "Loader" in word else word[:9]].add(word)
     dataset_words = _last_words(libraries.datasets.names())
+    sought = hash((*libraries.loaders.names(), *libraries.datasets.names(), *sorted(settings)))
     everything, process_wide = {}, {}
     for path in sources.paths:
         source = sources[path]
-        text = source.text
-        words = {
-            word
-            for fragment, some in by_fragment.items()
-            if fragment in text
-            for word in some
-            if word in text
-        }
-        patch = _patch_pattern(source) if "ickle" in text or "multiprocessing" in text else None
-        datasets = _dataset_bases(source, dataset_words)
+        if source.seed is None or source.seed[0] != sought:
+            source.seed = sought, _seed(source, by_fragment, dataset_words)
+        words, patch, datasets = source.seed[1]
         if words or patch or datasets:
             everything[path] = Leads(_with_aliases(words, source), patch, datasets)
         if words & settings or patch:
             process_wide[path] = Leads(_with_aliases(words & settings, source), patch)
     return everything, process_wide
+
+
+def _seed(
+    source: Source, by_fragment: dict[str, set[str]], dataset_words: set[str]
+) -> tuple[set[str], re.Pattern[str] | None, set[str]]:
+    text = source.text
+    words = {
+        word for fragment, some in by_fragment.items() if fragment in text for word in some if word in text
+    }
+    patch = _patch_pattern(source) if "ickle" in text or "multiprocessing" in text else None
+    return words, patch, _dataset_bases(source, dataset_words)
 
 
 def _with_aliases(words: set[str], source: Source) -> set[str]:

@@ -9,6 +9,7 @@ from dslint.analysis.leads import Search, seeds
 from dslint.analysis.resolver import Found, Resolver
 from dslint.analysis.sources import Sources
 from dslint.libraries import Libraries
+from dslint.storage import digest
 from dslint.syntax import ir
 from dslint.syntax.unit import Unit
 
@@ -33,6 +34,7 @@ class Program:
         self.search = Search(sources, self.importers, everything)
         self._process_wide = Search(sources, self.importers, process_wide, _EFFECT_DISTANCE)
         self._units: dict[tuple[str, int | None], Unit] = {}
+        self._versions: dict[str, str] = {}
         self._leading_methods: dict[tuple[str, str], set[str]] = {}
         self.consulted: set[str] = set()
         """The files that the current run depends on."""
@@ -62,6 +64,17 @@ class Program:
 
     def submodule(self, folder: str, name: str) -> Found | None:
         return self._resolver.submodule(folder, name)
+
+    def version(self, path: str) -> str:
+        """Changes with anything about a file that a run's outcome may depend on."""
+        if path not in self._versions:
+            leads = self.search.leads.get(path)
+            names = " ".join(sorted(leads.names)) if leads else ""
+            self._versions[path] = digest(self.sources[path].digest + names)
+        return self._versions[path]
+
+    def may_lead(self, path: str) -> bool:
+        return path in self.search.leads or path.endswith(".ipynb")
 
     def leads_somewhere(self, path: str | None, name: str) -> bool:
         """Whether a top-level function, or a `Class.method`, is on the way to a loader or a dataset."""

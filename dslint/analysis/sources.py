@@ -5,10 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
 from dslint.analysis.text import Excerpt, ImportText, excerpts, imports
 from dslint.source.document import Cell, Document
 from dslint.source.project import Project
+from dslint.source.stamps import Stamp, stamp
+from dslint.storage import digest
 from dslint.syntax.cache import SyntaxCache
 from dslint.syntax.unit import Unit
 
@@ -22,6 +25,15 @@ class Source:
         self.cells = cells
         self.text = cells[0].code if len(cells) == 1 else "\n".join(cell.code for cell in cells)
         self._cache = cache
+        self.seed: tuple[object, Any] | None = None
+        """What the search for leads found here, and what it was searching for."""
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(
+            repr([(cell.number, cell.shifts) for cell in self.cells])
+            + "\0".join(cell.code for cell in self.cells)
+        )
 
     @cached_property
     def units(self) -> list[Unit]:
@@ -48,32 +60,47 @@ class Source:
         return "__main__" in self.text and any(code.is_guarded for code in self.statements)
 
 
+class Shelf:
+    """Files as they were last read. One that has not changed keeps all that was worked out from it."""
+
+    def __init__(self, syntax: SyntaxCache) -> None:
+        self.syntax = syntax
+        self._kept: dict[str, tuple[Stamp | None, Source]] = {}
+
+    def get(self, project: Project, path: str) -> Source:
+        current = None if path in project.buffers else stamp(path)
+        earlier, source = self._kept.get(path, (None, None))
+        if source is None or current is None or current != earlier:
+            document = project.read(path)
+            if source is None or source.document != document:
+                cells = tuple(cell for cell in document.cells if not cell.writes)
+                source = Source(path, document, cells, self.syntax)
+            self._kept[path] = current, source
+        return source
+
+
 class Sources:
-    def __init__(self, project: Project, cache: SyntaxCache) -> None:
+    def __init__(self, project: Project, shelf: Shelf) -> None:
         self.root = project.root
         self._project = project
-        self._cache = cache
+        self._shelf = shelf
         self._read: dict[str, Source] = {}
         for path in project.files:
-            self._read[path] = self._load(path)
+            self._read[path] = self._shelf.get(self._project, path)
         for source in list(self._read.values()):
             for written in self._written_by(source):
                 self._read.setdefault(written.path, written)
         self.paths = tuple(self._read)
 
-    def _load(self, path: str) -> Source:
-        document = self._project.read(path)
-        return Source(path, document, tuple(cell for cell in document.cells if not cell.writes), self._cache)
-
     def _written_by(self, notebook: Source) -> Iterator[Source]:
         for cell in reversed(notebook.document.cells):
             if cell.writes:
                 path = os.path.normpath(os.path.join(os.path.dirname(notebook.path), cell.writes))
-                yield Source(path, notebook.document, (cell,), self._cache)
+                yield Source(path, notebook.document, (cell,), self._shelf.syntax)
 
     def __getitem__(self, path: str) -> Source:
         if path not in self._read:
-            self._read[path] = self._load(path)
+            self._read[path] = self._shelf.get(self._project, path)
         return self._read[path]
 
     def exists(self, path: str) -> bool:

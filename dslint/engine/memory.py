@@ -1,0 +1,58 @@
+"""What is kept between analyses of one project: its files' IR, and each entry point's outcome."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from dslint.analysis.sources import Shelf
+from dslint.engine.results import Outcome, outcome_from_json
+from dslint.storage import Storage, digest
+from dslint.syntax.cache import SyntaxCache
+
+if TYPE_CHECKING:
+    from dslint.analysis.entries import Entry
+    from dslint.analysis.program import Program
+    from dslint.config import Settings
+
+_OUTCOMES = "outcomes"
+
+
+class Memory:
+    """Held by the language server between edits. With a folder, it is also kept on disk."""
+
+    def __init__(self, folder: str | None = None, *, whole: bool = False) -> None:
+        self._storage = Storage(folder) if folder else None
+        self.shelf = Shelf(SyntaxCache(self._storage, whole=whole))
+        self._context = ""
+        self._earlier: dict[str, tuple[dict[str, str], Any]] = {}
+        self._current: dict[str, tuple[dict[str, str], Any]] = {}
+
+    def begin(self, program: Program, settings: Settings) -> None:
+        """Forget the outcomes if anything has changed that all of them depend on."""
+        # A new or a removed file may change what any import means.
+        shared = (program.sources.root, program.sources.paths, sorted(program.with_effects))
+        context = digest(
+            repr((shared, sorted(settings.selected), settings.start_methods, settings.libraries))
+        )
+        if self._storage and not self._context:
+            self._context, self._current = self._storage.load(_OUTCOMES) or ("", {})
+        self._earlier = self._current if context == self._context else {}
+        self._context, self._current = context, {}
+
+    def recall(self, entry: Entry, program: Program) -> Outcome | None:
+        """The entry's outcome, if all the files that it depended on are as they were."""
+        key = repr(entry)
+        versions, outcome = self._earlier.get(key, ({}, None))
+        if outcome is None or any(program.version(path) != version for path, version in versions.items()):
+            return None
+        known = outcome if isinstance(outcome, Outcome) else outcome_from_json(outcome)
+        self._current[key] = versions, known
+        return known
+
+    def remember(self, entry: Entry, outcome: Outcome, program: Program) -> None:
+        self._current[repr(entry)] = {path: program.version(path) for path in outcome.consulted}, outcome
+
+    def save(self) -> None:
+        self.shelf.syntax.save()
+        if self._storage and (self._current or self._earlier):
+            self._storage.save(_OUTCOMES, (self._context, self._current))

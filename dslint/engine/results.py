@@ -1,0 +1,94 @@
+"""What the engine returns, and how it is stored."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple, TypeAlias
+
+from dslint.diagnostic import START_METHODS, Diagnostic, Location, Related
+
+Place: TypeAlias = tuple[str, int | None, int]
+_SEVERITIES = ("error", "warning", "note")
+
+
+class LoaderSite(NamedTuple):
+    """A loader's call, or a dataset class checked alone, and the script or notebook that reached it."""
+
+    location: Location
+    is_loader: bool
+    datasets: tuple[str, ...]
+    entry: str | None
+
+
+class Analysis(NamedTuple):
+    diagnostics: list[Diagnostic]
+    unchecked: list[Related]
+    commented: frozenset[str]
+    """The files that may hold a suppression comment."""
+    loader_sites: tuple[LoaderSite, ...] = ()
+
+
+class Outcome(NamedTuple):
+    """What one entry point adds."""
+
+    diagnostics: tuple[Diagnostic, ...] = ()
+    alone: tuple[tuple[Place, tuple[Diagnostic, ...]], ...] = ()
+    entered: frozenset[Place] = frozenset()
+    received: frozenset[Place] = frozenset()
+    imported: frozenset[str] = frozenset()
+    unchecked: tuple[Related, ...] = ()
+    consulted: frozenset[str] = frozenset()
+    loader_sites: tuple[LoaderSite, ...] = ()
+
+
+def merge(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """One finding for each fault: the most severe, with the start methods of all as severe."""
+    kept: dict[tuple[str, Location], Diagnostic] = {}
+    for found in diagnostics:
+        other = kept.setdefault((found.code, found.location), found)
+        if _SEVERITIES.index(found.severity) < _SEVERITIES.index(other.severity):
+            kept[found.code, found.location] = found
+        elif found.severity == other.severity and not set(found.start_methods) <= set(other.start_methods):
+            wider = found if len(found.start_methods) > len(other.start_methods) else other
+            methods = tuple(
+                method for method in START_METHODS if method in found.start_methods + other.start_methods
+            )
+            kept[found.code, found.location] = wider._replace(start_methods=methods)
+    return list(kept.values())
+
+
+def outcome_from_json(stored: list[Any]) -> Outcome:
+    diagnostics, alone, entered, received, imported, unchecked, consulted, sites = stored
+    return Outcome(
+        _diagnostics(diagnostics),
+        tuple((tuple(place), _diagnostics(found)) for place, found in alone),
+        frozenset(map(tuple, entered)),
+        frozenset(map(tuple, received)),
+        frozenset(imported),
+        _steps(unchecked),
+        frozenset(consulted),
+        _sites(sites),
+    )
+
+
+def _steps(stored: list[Any]) -> tuple[Related, ...]:
+    return tuple(Related(Location(*location), message) for location, message in stored)
+
+
+def _diagnostics(stored: list[Any]) -> tuple[Diagnostic, ...]:
+    found: Iterable[Any] = (Diagnostic(*fields) for fields in stored)
+    return tuple(
+        raw._replace(
+            location=Location(*raw.location),
+            start_methods=tuple(raw.start_methods),
+            related=_steps(raw.related),
+        )
+        for raw in found
+    )
+
+
+def _sites(stored: list[Any]) -> tuple[LoaderSite, ...]:
+    found: Iterable[Any] = (LoaderSite(*fields) for fields in stored)
+    return tuple(
+        raw._replace(location=Location(*raw.location), datasets=tuple(raw.datasets)) for raw in found
+    )

@@ -1,0 +1,41 @@
+"""The conditions that the analysis runs under."""
+
+from __future__ import annotations
+
+import gc
+import sys
+import threading
+from collections.abc import Callable
+from typing import TypeVar
+
+T = TypeVar("T")
+_STACK_BYTES = 256 << 20
+_RECURSION_LIMIT = 30_000
+
+
+def with_room(work: Callable[[], T]) -> T:
+    """Run with a stack deep enough for long expressions, and without pauses to collect garbage."""
+    results: list[T] = []
+    errors: list[BaseException] = []
+
+    def target() -> None:
+        try:
+            results.append(work())
+        except BaseException as error:
+            errors.append(error)
+
+    limit, collects, size = sys.getrecursionlimit(), gc.isenabled(), threading.stack_size(_STACK_BYTES)
+    sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
+    gc.disable()
+    try:
+        thread = threading.Thread(target=target, daemon=True)
+        thread.start()
+        threading.stack_size(size)
+        thread.join()
+    finally:
+        if collects:
+            gc.enable()
+    sys.setrecursionlimit(limit)
+    if errors:
+        raise errors[0]
+    return results[0]
