@@ -37,6 +37,25 @@ class Related(NamedTuple):
     message: str
 
 
+class Edit(NamedTuple):
+    """Replace a range of a cell's text, which has `\\n` line ends.
+
+    With `new_cell`, `text` becomes a code cell before the location's cell instead.
+    """
+
+    location: Location
+    text: str
+    new_cell: bool = False
+
+
+class Fix(NamedTuple):
+    """Edits that are made together. A safe fix cannot change what a working program does."""
+
+    message: str
+    is_safe: bool
+    edits: tuple[Edit, ...]
+
+
 class Diagnostic(NamedTuple):
     """One finding. `label` captions its location, and `detail` says how it fails and where."""
 
@@ -50,3 +69,4 @@ class Diagnostic(NamedTuple):
     detail: str = ""
     start_methods: tuple[StartMethod, ...] = START_METHODS
     related: tuple[Related, ...] = ()
+    fix: Fix | None = None

@@ -1,0 +1,43 @@
+"""Propose edits that cure a finding. Each rule's fix has a module, which is imported on first use."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from importlib import import_module
+
+from dslint.diagnostic import Diagnostic, Fix
+from dslint.source.document import Document
+
+_MODULES: dict[str, str] = {
+    # One line for each rule: its code, and its module in this package.
+}
+
+
+def fixes_for(diagnostic: Diagnostic, read: Callable[[str], Document]) -> Fix | None:
+    """The fix for one finding, if there is one that leaves code that parses."""
+    return with_fixes([diagnostic], read)[0].fix
+
+
+def with_fixes(diagnostics: Iterable[Diagnostic], read: Callable[[str], Document]) -> list[Diagnostic]:
+    """The findings with their `fix` filled in. Each file is parsed once."""
+    found = list(diagnostics)
+    if not any(diagnostic.code in _MODULES for diagnostic in found):
+        return found
+
+    from dslint.fix.context import Context, NoTreeError  # libcst is slow to import
+    from dslint.fix.edits import edited
+
+    context = Context(read)
+
+    def propose(diagnostic: Diagnostic) -> Fix | None:
+        if diagnostic.code not in _MODULES:
+            return None
+        try:
+            fix: Fix | None = import_module(f"dslint.fix.{_MODULES[diagnostic.code]}").fix(
+                diagnostic, context
+            )
+        except (NoTreeError, RecursionError):
+            return None
+        return fix if fix and edited(fix.edits, context.read) else None
+
+    return [diagnostic._replace(fix=propose(diagnostic)) for diagnostic in found]

@@ -1,0 +1,187 @@
+"""What a fix works with: documents, their libcst trees, and helpers that turn nodes into edits."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import TypeVar
+
+import libcst as cst
+from libcst.metadata import MetadataWrapper, PositionProvider
+
+from dslint.diagnostic import Edit, Location
+from dslint.source.document import Cell, Document
+from dslint.syntax.validity import first_flaw
+
+Node = TypeVar("Node", bound=cst.CSTNode)
+
+
+class NoTreeError(Exception):
+    """The file or cell is gone or does not parse. The finding then gets no fix."""
+
+
+class Context:
+    """`read(path)` gives a document. Documents and trees are kept, so that findings share them."""
+
+    def __init__(self, read: Callable[[str], Document]) -> None:
+        self.read: Callable[[str], Document] = cache(read)
+        self._trees: dict[tuple[str, int | None], Tree] = {}
+
+    def tree(self, location: Location) -> Tree:
+        """The tree of the file or cell that holds `location`. Raises NoTreeError."""
+        return self.tree_of(location.path, location.cell)
+
+    def tree_of(self, path: str, number: int | None) -> Tree:
+        if (path, number) not in self._trees:
+            cell = next((cell for cell in self.read(path).cells if cell.number == number), None)
+            if cell is None:
+                raise NoTreeError
+            self._trees[path, number] = Tree(path, cell)
+        return self._trees[path, number]
+
+
+class _Family(cst.CSTVisitor):
+    def __init__(self) -> None:
+        self.children: dict[cst.CSTNode, list[cst.CSTNode]] = {}
+        self.parents: dict[cst.CSTNode, cst.CSTNode] = {}
+        self._open: list[cst.CSTNode] = []
+
+    def on_visit(self, node: cst.CSTNode) -> bool:
+        self.children[node] = []
+        if self._open:
+            self.parents[node] = self._open[-1]
+            self.children[self._open[-1]].append(node)
+        self._open.append(node)
+        return True
+
+    def on_leave(self, original_node: cst.CSTNode) -> None:
+        self._open.pop()
+
+    def on_visit_attribute(self, node: cst.CSTNode, attribute: str) -> None:
+        pass
+
+    def on_leave_attribute(self, original_node: cst.CSTNode, attribute: str) -> None:
+        pass
+
+
+class Tree:
+    """One parsed file or cell. `module` has magics neutralised; locations and text are the user's."""
+
+    def __init__(self, path: str, cell: Cell) -> None:
+        self.path = path
+        self.cell = cell
+        self.lines = cell.text.split("\n")
+        flaw = first_flaw(cell.code)
+        if flaw and flaw.is_limit:
+            raise NoTreeError
+        try:
+            self.module = cst.parse_module(cell.code)
+        except (cst.ParserSyntaxError, cst.CSTValidationError):
+            raise NoTreeError from None
+        # Positions come from printing the tree, so they hold only if that gives the code back.
+        if self.module.code.rstrip() != cell.code.rstrip():
+            raise NoTreeError
+        self._ranges = MetadataWrapper(self.module, unsafe_skip_copy=True).resolve(PositionProvider)
+        self._shifts = dict(cell.shifts)
+        self._family = _Family()
+        self.module.visit(self._family)
+
+    def location_of(self, node: cst.CSTNode) -> Location:
+        """Without an expression's own parentheses, a definition's decorators, or a trailing comment."""
+        start, end = self._ranges[node].start, self._ranges[node].end
+        return self.span(
+            start.line,
+            start.column + self._shifts.get(start.line, 0) + 1,
+            end.line,
+            end.column + self._shifts.get(end.line, 0) + 1,
+        )
+
+    def outer_location_of(self, node: cst.CSTNode) -> Location:
+        """With an expression's own parentheses."""
+        if not isinstance(node, cst.BaseExpression) or not node.lpar:
+            return self.location_of(node)
+        return self.span(*self.location_of(node.lpar[0])[2:4], *self.location_of(node.rpar[-1])[4:])
+
+    def span(self, row: int, column: int, end_row: int, end_column: int) -> Location:
+        return Location(self.path, self.cell.number, row, column, end_row, end_column)
+
+    def node_at(self, location: Location) -> cst.CSTNode:
+        """The innermost node that covers `location`, else the module. See also `enclosing`."""
+
+        def covers(node: cst.CSTNode) -> bool:
+            place = self.outer_location_of(node)
+            start = (self.rows_of(node)[0], 1) if getattr(node, "decorators", ()) else place[2:4]
+            return start <= location[2:4] and location[4:] <= place[4:]
+
+        def descend(node: cst.CSTNode) -> cst.CSTNode | None:
+            for child in self._family.children[node]:
+                if isinstance(child, cst.IndentedBlock):  # Its range leaves out its first decorators.
+                    if found := descend(child):
+                        return found
+                elif child in self._ranges and covers(child):
+                    return descend(child) or child
+            return None
+
+        return descend(self.module) or self.module
+
+    def parent(self, node: cst.CSTNode) -> cst.CSTNode | None:
+        return self._family.parents.get(node)
+
+    def ancestors(self, node: cst.CSTNode) -> Iterator[cst.CSTNode]:
+        """From the parent up to the module."""
+        while (parent := self.parent(node)) is not None:
+            yield (node := parent)
+
+    def enclosing(self, node: cst.CSTNode, kind: type[Node]) -> Node | None:
+        """The node itself or its nearest ancestor of a kind."""
+        return next((step for step in (node, *self.ancestors(node)) if isinstance(step, kind)), None)
+
+    def walk(self, node: cst.CSTNode | None = None) -> Iterator[cst.CSTNode]:
+        """A node (by default the module) and all below it, in source order."""
+        pending = [node or self.module]
+        while pending:
+            yield (current := pending.pop())
+            pending += reversed(self._family.children[current])
+
+    def text_at(self, location: Location) -> str:
+        rows = self.lines[location.row - 1 : location.end_row]
+        rows[-1] = rows[-1][: location.end_column - 1]
+        rows[0] = rows[0][location.column - 1 :]
+        return "\n".join(rows)
+
+    def text_of(self, node: cst.CSTNode) -> str:
+        """The node as written, with its own parentheses."""
+        return self.text_at(self.outer_location_of(node))
+
+    def rows_of(self, node: cst.CSTNode) -> tuple[int, int]:
+        """The first and last row of a statement, with its decorators."""
+        decorators = getattr(node, "decorators", ())
+        return self.location_of(decorators[0] if decorators else node).row, self.location_of(node).end_row
+
+    def indent(self, node: cst.CSTNode) -> str:
+        """The white space that starts the node's first row. One level is `module.default_indent`."""
+        line = self.lines[self.location_of(node).row - 1]
+        return line[: len(line) - len(line.lstrip(" \t"))]
+
+    def replace(self, node: cst.CSTNode, text: str) -> Edit:
+        """Replace a node, inside its own parentheses."""
+        return Edit(self.location_of(node), text)
+
+    def replace_rows(self, first: int, last: int, text: str) -> Edit:
+        """Replace whole rows by `text`, which is empty or ends in a line end."""
+        if last < len(self.lines):
+            return Edit(self.span(first, 1, last + 1, 1), text)
+        return Edit(self.span(first, 1, last, len(self.lines[-1]) + 1), text.removesuffix("\n"))
+
+    def insert_before(self, statement: cst.CSTNode, text: str) -> Edit:
+        """Put whole lines, already indented and each with its line end, above a statement."""
+        row = self.rows_of(statement)[0]
+        return Edit(self.span(row, 1, row, 1), text)
+
+    def insert_after(self, statement: cst.CSTNode, text: str) -> Edit:
+        """Put whole lines, already indented and each with its line end, below a statement."""
+        row = self.rows_of(statement)[1]
+        if row < len(self.lines):
+            return Edit(self.span(row + 1, 1, row + 1, 1), text)
+        column = len(self.lines[-1]) + 1
+        return Edit(self.span(row, column, row, column), "\n" + text.removesuffix("\n"))
