@@ -23,6 +23,7 @@ RULES: tuple[Rule, ...] = (
     Rule("DSL201", "shared-handle", "A file or connection is opened before workers start."),
     Rule("DSL301", "missing-main-guard", "Workers are started by code that runs at import."),
     Rule("DSL302", "notebook-definition", "Workers need a class or function from a notebook."),
+    Rule("DSL306", "option-needs-workers", "An option that needs workers is set on a loader that has none."),
     Rule("DSL401", "patched-pickler", "The pickler that serves workers is monkeypatched."),
 )
 

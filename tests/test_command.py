@@ -255,7 +255,7 @@ def test_interrupt_is_quiet(project):
 
 def run_with_engine(project, body, code="from dslint.cli import main; main()"):
     """Run dslint with an engine that misbehaves, which no input should bring about."""
-    engine = f"def analyse(project, settings): {body}"
+    engine = f"def analyse(project, settings, memory): {body}"
     script = f"import dslint, dslint.engine as e\n{engine}\ne.analyse = analyse\n{code}"
     return subprocess.run([sys.executable, "-c", script], cwd=project.root, capture_output=True, text=True)
 

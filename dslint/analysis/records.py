@@ -98,8 +98,21 @@ class Patch(NamedTuple):
     replaces_code: bool
 
 
+class IdleOption(NamedTuple):
+    """An option that needs workers, given to a loader that has none."""
+
+    name: str
+    span: Location
+    site: Location
+    workers: Location | None
+    """Where the worker count is given, if it is."""
+    is_certain: bool
+    """False where the count is only a parameter's default, and the caller was not seen."""
+
+
 class Observations(NamedTuple):
     """All that one run of the interpreter saw."""
 
     loaders: tuple[LoaderRecord, ...]
-    patches: tuple[Patch, ...]
+    patches: tuple[Patch, ...] = ()
+    idle_options: tuple[IdleOption, ...] = ()

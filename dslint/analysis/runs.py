@@ -54,7 +54,9 @@ def run(program: Program, entry: Entry) -> Run:
     vm.loaders.start_the_rest()
     alone = _datasets_alone(vm)
     return Run(
-        Observations(tuple(vm.loaders.records), tuple(vm.pickling.patches.values())),
+        Observations(
+            tuple(vm.loaders.records), tuple(vm.pickling.patches.values()), tuple(vm.loaders.idle_options)
+        ),
         alone,
         frozenset(span[:3] for span in vm.calls.entered),
         frozenset(span[:3] for span in vm.workers.received),

@@ -378,14 +378,14 @@ def number(taint: int = 0) -> Unknown:
     return result
 
 
-def option(default: Value) -> Value:
+def option(default: Value, *, is_guess: bool = False) -> Value:
     """An input that the user may set, and that is `default` otherwise."""
     if isinstance(default, Choice):
-        return Choice(tuple((guard, option(value)) for guard, value in default.options))
+        return Choice(tuple((guard, option(value, is_guess=is_guess)) for guard, value in default.options))
     if not isinstance(default, Const):
         return default
     result = Unknown(FROM_UNSEEN)
-    result.default = default
+    result.default, result.is_guess = default, is_guess
     result.is_number = type(default.value) is int
     return result
 

@@ -7,6 +7,7 @@ from dslint.checks import (
     cuda_in_worker,
     missing_main_guard,
     notebook_definition,
+    option_needs_workers,
     patched_pickler,
     shared_handle,
 )
@@ -20,6 +21,7 @@ CHECKS: dict[str, Check] = {
         shared_handle,
         missing_main_guard,
         notebook_definition,
+        option_needs_workers,
         patched_pickler,
     )
 }

@@ -33,6 +33,7 @@ PREDICTIONS: dict[str, dict[str, str]] = {
     },
     "DSL301": {"crash": "bootstrapping phase", "hang": "bootstrapping phase"},
     "DSL302": {"crash": _MISSING_CLASS, "hang": _MISSING_CLASS, "unpicklable": _MISSING_CLASS},
+    "DSL306": {"crash": "num_workers|multi-?process|timeout == 0"},
     "DSL401": {"unpicklable": _ANY, "crash": _PICKLING, "hang": _PICKLING},
 }
 

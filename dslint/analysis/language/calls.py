@@ -163,4 +163,4 @@ def unpassed(default: Value | None, *, is_open: bool) -> Value:
         return Unknown(FROM_UNSEEN)
     # A switch that is off by default stays off: nothing says that anyone turns it on.
     is_switch = isinstance(default, Const) and isinstance(default.value, bool | None)
-    return option(default) if is_open and not is_switch else default
+    return option(default, is_guess=True) if is_open and not is_switch else default

@@ -9,8 +9,9 @@ from functools import partial
 from typing import NamedTuple
 
 from dslint.analysis.choices import conflicts, options_of, or_else, possibilities, present
+from dslint.analysis.models.processes import Context
 from dslint.analysis.part import Part
-from dslint.analysis.records import LoaderRecord, Workers
+from dslint.analysis.records import IdleOption, LoaderRecord, Workers
 from dslint.analysis.values import (
     FROM_FOREIGN_STREAM,
     FROM_LOOP,
@@ -30,6 +31,13 @@ from dslint.libraries import LoaderKind
 TORCH_LOADER = "torch.utils.data.DataLoader"
 _MAX_STARTS_OF_ONE_LOADER = 3
 _MAX_STARTS_FROM_ONE_PLACE = 24
+_NEEDS_WORKERS = {
+    "persistent_workers": False,
+    "prefetch_factor": None,
+    "multiprocessing_context": None,
+    "timeout": False,
+}
+"""Each option, with the value that asks for nothing."""
 NO_WORKERS = Workers("none", 0)
 
 
@@ -42,6 +50,7 @@ class Loaders(Part):
     def prepare(self) -> None:
         self.built: dict[Instance, Built] = {}
         self.records: list[LoaderRecord] = []
+        self.idle_options: list[IdleOption] = []
         self.started: list[tuple[Instance, Location]] = []
         self._starts: Counter[Instance | Location] = Counter()
         self._feeding: list[Instance] = []
@@ -65,6 +74,33 @@ class Loaders(Part):
         for name, value in options.items():
             self.vm.store(loader, name, or_else(value, NONE), arguments.spans.get(name, span))
         self.built[loader] = Built(loader.span, self.state.path)
+        for guard, item in options_of(self.option(loader, "num_workers")):
+            _, without_workers = self.vm.conditions.test(item)
+            default = self.vm.conditions.presumed(item)
+            if without_workers is not None and default and default.value == 0:
+                is_certain = not (isinstance(item, Unknown) and item.is_guess)
+                check = partial(self._note_idle_options, loader, arguments.spans, span, is_certain=is_certain)
+                self.state.attempt(guard | without_workers, check)
+
+    def _note_idle_options(
+        self, loader: Instance, spans: dict[int | str, Location], site: Location, *, is_certain: bool
+    ) -> None:
+        for name, neutral in _NEEDS_WORKERS.items():
+            given = possibilities(self.option(loader, name))
+            if all(self._is_set(value, neutral) for value in given):
+                self.idle_options.append(
+                    IdleOption(name, spans.get(name, site), site, spans.get("num_workers"), is_certain)
+                )
+
+    def _is_set(self, value: Value, neutral: bool | None) -> bool:
+        known = self.vm.conditions.presumed(value)
+        if known is None:
+            return isinstance(value, Context)
+        return (
+            known.value is not None
+            if neutral is None
+            else bool(known.value) and self.vm.conditions.test(value).yes is not None
+        )
 
     def copied(self, original: Instance, copy: Instance) -> None:
         if original in self.built:

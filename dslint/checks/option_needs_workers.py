@@ -1,0 +1,37 @@
+"""DSL306: an option that needs workers is set on a loader that has none."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from dslint.analysis.records import Observations
+from dslint.checks.common import Methods, step, story
+from dslint.diagnostic import Diagnostic, Related
+
+CODE = "DSL306"
+_ERRORS = {
+    "persistent_workers": "ValueError: persistent_workers option needs num_workers > 0",
+    "prefetch_factor": "ValueError: prefetch_factor option could only be specified in multiprocessing",
+    "multiprocessing_context": "ValueError: multiprocessing_context can only be used with multi-process",
+    "timeout": "AssertionError: _SingleProcessDataLoaderIter requires timeout == 0",
+}
+
+
+def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
+    for option in seen.idle_options:
+        steps = [
+            Related(option.site, "this loader has no workers"),
+            *step(option.workers, "the count is 0 here"),
+        ]
+        yield Diagnostic(
+            CODE,
+            "option-needs-workers",
+            "error" if option.is_certain else "warning",
+            f"`{option.name}` is set while `num_workers` is 0",
+            option.span,
+            help=f"set `{option.name}` only when `num_workers` is above 0",
+            label="needs workers",
+            detail=f'The loader raises "{_ERRORS[option.name]}".',
+            start_methods=configured,
+            related=story(option.span, steps),
+        )
