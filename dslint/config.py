@@ -15,7 +15,7 @@ from dslint.source.document import Problem
 from dslint.source.globs import Globs
 
 SETTINGS_FILES = ("dslint.toml", "pyproject.toml")
-OUTPUT_FORMATS = ("full", "concise", "json")
+OUTPUT_FORMATS = ("full", "concise", "json", "sarif", "github", "gitlab", "lsp")
 _CACHE_FOLDER = ".dslint_cache"
 
 Table = Mapping[str, object]
@@ -34,6 +34,7 @@ class Settings(NamedTuple):
     output_format: str = "full"
     statistics: bool = False
     exit_zero: bool = False
+    baseline: str | None = None
 
 
 class Overrides(NamedTuple):
@@ -116,6 +117,7 @@ def _parse(table: Table, base: str, origin: str) -> dict[str, Any]:
         "statistics": _boolean,
         "exit-zero": _boolean,
         "no-cache": _boolean,
+        "baseline": lambda value: _path(value, base),
     }
     values = {}
     for key, value in table.items():
@@ -134,6 +136,12 @@ def _strings(value: object) -> list[str]:
     if not isinstance(value, list | tuple) or not all(isinstance(item, str) for item in value):
         raise ValueError(f"expected a list of strings, not {value!r}")
     return list(value)
+
+
+def _path(value: object, base: str) -> str:
+    if not isinstance(value, str) or not value or "\0" in value:
+        raise ValueError(f"expected a file's path, not {value!r}")
+    return os.path.abspath(os.path.join(base, value))
 
 
 def _boolean(value: object) -> bool:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, get_args
 
 from dslint.config import Overrides, Settings
 from dslint.diagnostic import Diagnostic, Location, Related, Severity
+from dslint.errors import DslintError
 from dslint.source.document import Document
 from dslint.source.project import Project
 from dslint.suppression import apply_suppressions
@@ -73,7 +74,34 @@ def check_project(
             for globs, codes in settings.per_file_ignores
         )
     ]
+    if settings.baseline:
+        from dslint.baseline import new_findings
+
+        shown = new_findings(shown, project.read, settings.baseline)
     return shown, analysis
+
+
+def update_baselines(paths: Sequence[str], overrides: Overrides) -> tuple[dict[str, int], list[Related]]:
+    """Accept today's findings. Returns the size of each baseline written, and the places left unchecked."""
+    from dslint import baseline
+
+    verdicts: dict[str, list[list[Diagnostic]]] = {}
+    checked: dict[str, dict[str, frozenset[str]]] = {}
+    unchecked: list[Related] = []
+    for project, settings, unlisted in plan(paths, overrides, {}):
+        if settings.baseline:
+            found, analysis = check_project(project, settings._replace(baseline=None))
+            verdicts.setdefault(settings.baseline, []).append(found)
+            unchecked += [*unlisted, *analysis.unchecked]
+            # Where the analysis stopped short, a finding that was not seen may still be there.
+            unfinished = {place.location.path for place in analysis.unchecked}
+            unfinished.update(d.location.path for d in analysis.diagnostics if d.code == "DSL001")
+            codes = dict.fromkeys(project.named - unfinished, settings.selected)
+            checked.setdefault(settings.baseline, {}).update(codes)
+    if not verdicts:
+        raise DslintError("--update-baseline needs --baseline FILE or the `baseline` setting")
+    sizes = {file: baseline.update(file, _merge(found), checked[file]) for file, found in verdicts.items()}
+    return sizes, unchecked
 
 
 def _merge(verdicts: Iterable[list[Diagnostic]]) -> list[Diagnostic]:

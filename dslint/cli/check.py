@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 import click
 
@@ -13,12 +14,13 @@ from dslint.cli.verify import device_option, python_option, timeout_option, veri
 from dslint.config import OUTPUT_FORMATS, Overrides
 from dslint.errors import DslintError
 from dslint.report import summary
-from dslint.report.text import describe_unchecked
-from dslint.run import Outcome, run
+from dslint.report.text import counted, describe_unchecked, relative_path, visible
+from dslint.run import Outcome, run, update_baselines
 from dslint.source.decoding import decode_document, read_document
 from dslint.source.document import Document
 
 _STDIN = "-"
+_FOR_TOOLS = ("sarif", "github", "gitlab", "lsp")
 
 
 @click.command()
@@ -36,7 +38,9 @@ _STDIN = "-"
     metavar="METHODS",
     help="Assume only these of fork, forkserver and spawn, where the code selects none.",
 )
-@click.option("--output-format", metavar="|".join(OUTPUT_FORMATS), help="How to print findings.")
+@click.option("--output-format", metavar="FORMAT", help=f"One of {', '.join(OUTPUT_FORMATS)}.")
+@click.option("--baseline", metavar="FILE", help="Report only the findings that are not in this file.")
+@click.option("--update-baseline", is_flag=True, help="Accept today's findings into the baseline.")
 @click.option("--statistics", is_flag=True, help="Print a count for each rule instead of the findings.")
 @click.option("--exit-zero", is_flag=True, help="Exit with status 0 even if there are findings.")
 @click.option("--no-cache", is_flag=True, help="Neither read nor write the cache.")
@@ -50,6 +54,7 @@ def check(
     paths: tuple[str, ...],
     config: str | None,
     stdin_filename: str | None,
+    update_baseline: bool,
     verify: bool,
     python: str | None,
     device: str | None,
@@ -78,6 +83,10 @@ def check(
         for key, value in flags.items()
         if value
     }
+    if update_baseline:
+        if verify or buffers:
+            raise DslintError("--update-baseline works with neither standard input nor --verify")
+        return _update_baselines(paths, Overrides(config, options))
     if verify:
         options["no-cache"] = True  # Verifying leaves no files in the project.
     outcome = run(paths, Overrides(config, options), buffers)
@@ -90,6 +99,8 @@ def check(
     body = _render(outcome, buffers, colour)
     failed = any(diagnostic.severity != "note" for diagnostic in outcome.diagnostics)
     if verify:
+        if outcome.settings.output_format in _FOR_TOOLS:
+            raise DslintError(f"--verify prints full, concise or json, not {outcome.settings.output_format}")
         status = verify_outcome(outcome, body, python, device, timeout)
         if status > 1:
             return status
@@ -99,6 +110,29 @@ def check(
     return int(failed and not outcome.settings.exit_zero)
 
 
+def _update_baselines(paths: Sequence[str], overrides: Overrides) -> int:
+    sizes, unchecked = update_baselines(paths, overrides)
+    for place in unchecked:
+        click.echo(f"warning: {describe_unchecked(place)}", err=True)
+    for file, size in sizes.items():
+        click.echo(f"{visible(relative_path(file))} now holds {counted(size, 'finding')}.")
+    return 0
+
+
+def _render_for_tool(outcome: Outcome, buffers: Mapping[str, Document]) -> str:
+    from dslint.report import github, gitlab, lsp, sarif
+
+    read = lru_cache(maxsize=32)(lambda path: buffers.get(path) or read_document(path))
+    match outcome.settings.output_format:
+        case "sarif":
+            return sarif.render(outcome.diagnostics, outcome.unchecked, read)
+        case "github":
+            return github.render(outcome.diagnostics)
+        case "gitlab":
+            return gitlab.render(outcome.diagnostics, read)
+    return lsp.render(outcome.diagnostics, read)
+
+
 def _render(outcome: Outcome, buffers: Mapping[str, Document], colour: bool) -> str:
     diagnostics, unchecked, file_count, settings, _ = outcome
     as_json = settings.output_format == "json"
@@ -106,6 +140,8 @@ def _render(outcome: Outcome, buffers: Mapping[str, Document], colour: bool) -> 
         from dslint.report import statistics
 
         body = statistics.render(diagnostics, as_json)
+    elif settings.output_format in _FOR_TOOLS:
+        return _render_for_tool(outcome, buffers)
     elif as_json:
         from dslint.report import json
 

@@ -1,0 +1,142 @@
+"""The baseline: a file of accepted findings, known by their source text so that lines can move."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import shutil
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple, get_args
+
+from dslint.diagnostic import Diagnostic, Severity
+from dslint.errors import DslintError
+from dslint.source.decoding import read_document
+from dslint.source.document import Document
+
+VERSION = 1
+_SEVERITIES: tuple[str, ...] = get_args(Severity)
+_MAX_SOURCE = 200
+
+
+class Entry(NamedTuple):
+    """A finding without its position. `path` has forward slashes, and `source` is its line."""
+
+    path: str
+    code: str
+    source: str
+    severity: str
+    message: str
+
+
+def entries_for(diagnostics: Iterable[Diagnostic], read: Callable[[str], Document], base: str) -> list[Entry]:
+    """An entry for each finding, in order, with paths relative to the folder `base`."""
+
+    @lru_cache(maxsize=8)
+    def lines_of(path: str) -> dict[int | None, list[str]]:
+        return {cell.number: cell.text.split("\n") for cell in read(path).cells}
+
+    def entry(diagnostic: Diagnostic) -> Entry:
+        path, cell, row = diagnostic.location[:3]
+        line = "".join(lines_of(path).get(cell, [])[row - 1 : row])
+        with contextlib.suppress(ValueError):  # On another drive.
+            path = os.path.relpath(path, base)
+        source = " ".join(line.split())[:_MAX_SOURCE]
+        return Entry(
+            path.replace(os.sep, "/"), diagnostic.code, source, diagnostic.severity, diagnostic.message
+        )
+
+    return list(map(entry, diagnostics))
+
+
+def new_findings(
+    diagnostics: Sequence[Diagnostic], read: Callable[[str], Document], file: str
+) -> list[Diagnostic]:
+    """The findings that the baseline in `file` does not account for. Each count is spent once."""
+    unspent = load(file)
+    by_line: dict[tuple[str, ...], list[Entry]] = {}
+    for known in unspent:
+        by_line.setdefault(known[:3], []).append(known)
+
+    def spend(candidates: Iterable[Entry]) -> bool:
+        match = next((candidate for candidate in candidates if unspent[candidate] > 0), None)
+        if match:
+            unspent[match] -= 1
+        return match is not None
+
+    def similar(entry: Entry) -> Iterable[Entry]:
+        at_least_as_grave = _SEVERITIES[: _SEVERITIES.index(entry.severity) + 1]
+        return (known for known in by_line.get(entry[:3], ()) if known.severity in at_least_as_grave)
+
+    # Exact matches go first, so that of two equal lines the one in a new class is the one reported.
+    entries = entries_for(diagnostics, read, os.path.dirname(file))
+    inexact = [pair for pair in zip(diagnostics, entries, strict=True) if not spend([pair[1]])]
+    return [diagnostic for diagnostic, entry in inexact if not spend(similar(entry))]
+
+
+def update(file: str, diagnostics: Iterable[Diagnostic], checked: Mapping[str, Collection[str]]) -> int:
+    """Accept `diagnostics`, and return how many findings the file then holds.
+
+    `checked` has the rules that were run on each path. Old entries outside it stay, while their file exists.
+    """
+    base = os.path.dirname(file)
+    kept: Counter[Entry] = Counter()
+    for entry, count in (load(file) if os.path.exists(file) else {}).items():
+        path = os.path.normpath(os.path.join(base, entry.path))
+        if os.path.exists(path) and entry.code not in checked.get(path, ()):
+            kept[entry] = count
+    entries = kept | Counter(entries_for(diagnostics, read_document, base))
+    findings = [{**entry._asdict(), "count": count} for entry, count in sorted(entries.items())]
+    _write(file, json.dumps({"version": VERSION, "findings": findings}, indent=2) + "\n")
+    return entries.total()
+
+
+def load(file: str) -> Counter[Entry]:
+    """Raises DslintError for a file that is missing, broken or of a later version."""
+    try:
+        with open(file, "rb") as stream:
+            data = json.load(stream)
+    except FileNotFoundError:
+        raise DslintError(f"{file}: there is no such baseline; create it with --update-baseline") from None
+    except OSError as error:
+        raise DslintError(f"{file}: cannot read the baseline: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise _broken(file, f"not valid JSON: {error}") from None
+
+    version = data.get("version") if isinstance(data, dict) else None
+    if type(version) is int and version > VERSION:
+        raise DslintError(
+            f"{file}: the baseline has version {version}, and this dslint reads {VERSION}; upgrade dslint"
+        )
+    if version != VERSION or not isinstance(data.get("findings"), list):
+        raise _broken(file, f'expected an object with "version": {VERSION} and a list of "findings"')
+    entries: Counter[Entry] = Counter()
+    for number, item in enumerate(data["findings"], 1):
+        if not isinstance(item, dict) or not all(isinstance(item.get(key), str) for key in Entry._fields):
+            raise _broken(file, f"finding {number} needs the strings {', '.join(Entry._fields)}")
+        if type(item.get("count")) is not int or item["count"] < 1:
+            raise _broken(file, f"finding {number} needs a count of 1 or more")
+        entries[Entry(*(item[key] for key in Entry._fields))] += item["count"]
+    return entries
+
+
+def _broken(file: str, cause: str) -> DslintError:
+    return DslintError(f"{file}: not a baseline ({cause}); mend it, or delete it and use --update-baseline")
+
+
+def _write(file: str, text: str) -> None:
+    target = os.path.realpath(file)
+    partial = f"{target}.{os.urandom(4).hex()}"
+    try:
+        with open(partial, "x", encoding="ascii", newline="\n") as stream:
+            stream.write(text)
+        if os.path.exists(target):
+            shutil.copymode(target, partial)
+        os.replace(partial, target)
+    except OSError as error:
+        raise DslintError(f"{file}: cannot write the baseline: {error.strerror}") from None
+    finally:
+        with contextlib.suppress(OSError):
+            os.remove(partial)
