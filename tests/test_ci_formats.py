@@ -2,6 +2,7 @@
 
 import json
 from importlib import resources
+from itertools import accumulate
 from urllib.parse import unquote
 
 import jsonschema
@@ -36,6 +37,7 @@ def test_sarif_is_valid_against_the_schema(split_fault):
     split_fault.write({"a b.ipynb": NOTEBOOK, "broken.py": "def (", "unguarded.py": unguarded})
     log = report(split_fault, "sarif")
     assert {"DSL001", "DSL201", "DSL301"} <= {result["ruleId"] for result in log["runs"][0]["results"]}
+    assert any("fixes" in result for result in log["runs"][0]["results"])
     jsonschema.validate(log, schema)
     jsonschema.validate(report(split_fault, "sarif", "other.py"), schema)
 
@@ -51,6 +53,23 @@ def test_sarif_has_the_trace_as_a_code_flow(split_fault):
         (place["filename"], place["location"]["row"]) for place in [finding, *finding["related"]]
     ]
     assert ("train.py", 5) in places
+
+
+def test_sarif_edits_cure_the_finding(project):
+    text = HEADER + 'for batch in DataLoader(["é😀"], num_workers=2):\n    print(batch, "😀")\n'
+    [result] = report(project.write({"a.py": text}), "sarif")["runs"][0]["results"]
+    [change] = result["fixes"][0]["artifactChanges"]
+    starts = [0, *accumulate(map(len, text.splitlines(keepends=True)))]
+
+    def span(edit):
+        region = edit["deletedRegion"]
+        return [starts[region[f"{end}Line"] - 1] + region[f"{end}Column"] - 1 for end in ("start", "end")]
+
+    for edit in sorted(change["replacements"], key=span, reverse=True):
+        start, end = span(edit)
+        text = text[:start] + edit["insertedContent"]["text"] + text[end:]
+    assert 'print(batch, "😀")' in text
+    assert project.write({change["artifactLocation"]["uri"]: text}).codes() == []
 
 
 def test_sarif_keeps_names_as_text(project):

@@ -125,7 +125,9 @@ def _render_for_tool(outcome: Outcome, buffers: Mapping[str, Document]) -> str:
     read = lru_cache(maxsize=32)(lambda path: buffers.get(path) or read_document(path))
     match outcome.settings.output_format:
         case "sarif":
-            return sarif.render(outcome.diagnostics, outcome.unchecked, read)
+            from dslint.fix import with_fixes
+
+            return sarif.render(with_fixes(outcome.diagnostics, read), outcome.unchecked, read)
         case "github":
             return github.render(outcome.diagnostics)
         case "gitlab":
