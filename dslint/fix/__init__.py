@@ -10,6 +10,13 @@ from dslint.source.document import Document
 
 _MODULES: dict[str, str] = {
     # One line for each rule: its code, and its module in this package.
+    "DSL101": "cuda_in_dataset",
+    "DSL102": "cuda_in_worker",
+    "DSL302": "notebook_definition",
+    "DSL306": "option_needs_workers",
+    "DSL401": "patched_pickler",
+    "DSL201": "shared_handle",
+    "DSL301": "missing_main_guard",
 }
 
 

@@ -1,0 +1,79 @@
+"""Which names a piece of libcst syntax reads and binds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import libcst as cst
+
+_COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
+
+
+def walk(*nodes: cst.CSTNode) -> Iterator[cst.CSTNode]:
+    for node in nodes:
+        yield node
+        yield from walk(*node.children)
+
+
+def targets(node: cst.CSTNode) -> Iterator[cst.CSTNode]:
+    """What this very node assigns to or deletes, with tuples taken apart."""
+    pending: list[cst.CSTNode] = []
+    match node:
+        case cst.AssignTarget() | cst.AnnAssign() | cst.AugAssign() | cst.For() | cst.NamedExpr() | cst.Del():
+            pending.append(node.target)
+        case cst.AsName() | cst.FunctionDef() | cst.ClassDef():
+            pending.append(node.name)
+        case cst.ImportAlias(asname=None):
+            pending.append(node.name.value if isinstance(node.name, cst.Attribute) else node.name)
+    while pending:
+        target = pending.pop()
+        if isinstance(target, cst.Tuple | cst.List):
+            pending += [element.value for element in target.elements]
+        else:
+            yield target
+
+
+def binds(node: cst.CSTNode) -> set[str]:
+    """The names that the node binds in the scope where it stands."""
+    found = {target.value for target in targets(node) if isinstance(target, cst.Name)}
+    if isinstance(node, cst.FunctionDef | cst.ClassDef | cst.Lambda):
+        return found
+    return found.union(*map(binds, node.children))
+
+
+def local_names(function: cst.FunctionDef | cst.Lambda) -> set[str]:
+    parameters = {node.name.value for node in function.params.children if isinstance(node, cst.Param)}
+    shared = {item.name.value for n in walk(function.body) if isinstance(n, cst.Global) for item in n.names}
+    return (parameters | binds(function.body)) - shared
+
+
+def reads(node: cst.CSTNode, *, bodies: bool = True) -> set[str]:
+    """The names that the node mentions of the scopes around it, in function bodies too if `bodies`."""
+    children = list(node.children)
+    match node:
+        case cst.Name():
+            return {node.value}
+        case cst.Import() | cst.ImportFrom():
+            return set()
+        case cst.Attribute() | cst.Arg():
+            children = [node.value]
+        case cst.AssignTarget(target=cst.Name()):
+            return set()
+        case cst.Param() | cst.ClassDef():
+            children.remove(node.name)
+        case cst.FunctionDef() | cst.Lambda():
+            header = [c for c in children if c is not node.body and not isinstance(c, cst.Name)]
+            inner = reads(node.body) - local_names(node) if bodies else set()
+            return inner.union(*map(reads, header))
+    found = set[str]().union(*(reads(child, bodies=bodies) for child in children))
+    if isinstance(node, _COMPREHENSIONS):
+        own = [reads(loop.target) for loop in walk(node.for_in) if isinstance(loop, cst.CompFor)]
+        return found.difference(*own) | reads(node.for_in.iter)
+    return found
+
+
+def root(node: cst.CSTNode) -> str | None:
+    """The `a` of `a.b[0].c()`."""
+    while isinstance(node, cst.Attribute | cst.Subscript | cst.Call):
+        node = node.func if isinstance(node, cst.Call) else node.value
+    return node.value if isinstance(node, cst.Name) else None

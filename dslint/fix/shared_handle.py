@@ -1,0 +1,109 @@
+"""DSL201: open the handle lazily, once per process, and drop it when pickled."""
+
+from __future__ import annotations
+
+import re
+
+import libcst as cst
+import libcst.matchers as m
+
+from dslint.diagnostic import Diagnostic, Edit, Fix, Location
+from dslint.fix.context import Context, Tree
+from dslint.fix.lazy_property import Site, Unfixable, on_self, rewritten
+from dslint.fix.names import binds, reads, walk
+from dslint.fix.rewriting import edit_towards
+
+_HOLDER = re.compile(r"`(.*)` holds (.*) when workers start")
+_EXCLUSIVE = re.compile("LMDB")
+_FRAGILE = re.compile("LMDB|OpenCV|decord|imageio|PyAV")
+# Opening these again would truncate or lock the file, or give an empty database.
+_NOT_REPEATABLE = re.compile(r"""["']([wax][bt+-]*([:|]\w*)?|r[bt]?\+[bt]?|:memory:)["']""")
+_TEMPORARY = re.compile(r"\w*TemporaryFile")
+
+
+def fix(diagnostic: Diagnostic, context: Context) -> Fix | None:
+    holder = _HOLDER.fullmatch(diagnostic.message)
+    attributes = re.findall(r"\.(\w+)", re.sub(r"\[.*?\]", "", holder[1])) if holder else []
+    if not holder or not attributes or not _is_repeatable(diagnostic.location, context):
+        return None
+    stores = [step.location for step in diagnostic.related if step.message == "stored here"]
+    for place in (diagnostic.location, *stores):
+        tree = context.tree(place)
+        site = _site(context, place, diagnostic.location, attributes[-1], holder[2])
+        if site is None:
+            continue
+        try:
+            owner = rewritten(site, tree.module)
+            imports = _import_os(tree) if "os" in reads(owner) else ()
+        except Unfixable:
+            return None
+        edit = edit_towards(tree, cst.ensure_type(tree.module.deep_replace(site.owner, owner), cst.Module))
+        # Unsafe, because the file is opened later, when it or the working directory may have changed.
+        message = f"Keep `{site.attribute}` out of what workers receive"
+        return Fix(message, False, (*imports, edit)) if edit else None
+    return None
+
+
+def _is_repeatable(opened: Location, context: Context) -> bool:
+    tree = context.tree(opened)
+    return not any(
+        m.matches(node, m.SimpleString(m.MatchRegex(_NOT_REPEATABLE)) | m.Name(m.MatchRegex(_TEMPORARY)))
+        for call in walk(tree.node_at(opened))
+        if isinstance(call, cst.Call)
+        # A mode is an argument of the opening call, never a part of its path.
+        for node in (*walk(call.func), *(argument.value for argument in call.args))
+    )
+
+
+def _site(context: Context, place: Location, opened: Location, attribute: str, kind: str) -> Site | None:
+    """The method's statements that open the handle and store it, if `place` lies in the second."""
+    tree = context.tree(place)
+    chain = list(tree.ancestors(tree.node_at(place)))
+    method = next((node for node in chain if isinstance(node, cst.FunctionDef)), None)
+    if method is None or method.decorators or not isinstance(method.body, cst.IndentedBlock):
+        return None
+    owner = chain[chain.index(method) + 2 :][:1]
+    if not owner or not isinstance(owner[0], cst.ClassDef) or _inherits_pickling(tree, owner[0]):
+        return None
+    body = method.body.body
+    store = next((i for i, node in enumerate(body) if node in (*chain, tree.node_at(place))), None)
+    if store is None or not m.findall(body[store], on_self(attribute)):
+        return None
+    origin = context.tree(opened)
+    call = origin.node_at(opened)
+    helper = origin.enclosing(call, cst.FunctionDef)
+    for index, statement in enumerate(body[: store + 1]):
+        if call in walk(statement) or (
+            helper and helper is not method and m.findall(statement, m.Name(helper.name.value))
+        ):
+            exclusive, fragile = bool(_EXCLUSIVE.search(kind)), bool(_FRAGILE.search(kind))
+            return Site(owner[0], method, attribute, index, store, exclusive, fragile)
+    return None
+
+
+def _inherits_pickling(tree: Tree, owner: cst.ClassDef) -> bool:
+    """Whether a base in this file has a `__getstate__` that a new one would hide."""
+    if "__getstate__" in binds(owner.body):
+        return False
+    names = set[str]().union(*map(reads, owner.bases))
+    before = [node for node in tree.module.body if tree.rows_of(node) < tree.rows_of(owner)]
+    bases = [node for node in before if isinstance(node, cst.ClassDef) and node.name.value in names]
+    return any("__getstate__" in binds(base.body) or _inherits_pickling(tree, base) for base in bases)
+
+
+def _import_os(tree: Tree) -> tuple[Edit, ...]:
+    body = tree.module.body
+    binders = [statement for statement in body if "os" in binds(statement)]
+    imported = [m.matches(statement, m.SimpleStatementLine([m.Import()])) for statement in binders]
+    if not all(imported):
+        raise Unfixable
+    if binders:
+        return ()
+    preamble = m.SimpleStatementLine([m.Expr(m.SimpleString()) | m.ImportFrom(m.Name("__future__"))])
+    first = next(statement for statement in body if not m.matches(statement, preamble))
+    row = tree.rows_of(first)[0]
+    if tree.lines[row - 1].startswith("%%"):
+        row += 1
+    gap = "" if m.matches(first, m.SimpleStatementLine([m.Import()])) else "\n"
+    # Two fixes that both want the import make the same edit, so it is added once.
+    return (tree.replace_rows(row, row, f"import os\n{gap}{tree.lines[row - 1]}\n"),)
