@@ -12,9 +12,12 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 from dslint.analysis.choices import is_simple, possibilities
+from dslint.analysis.inert import own_calls_if_inert
 from dslint.analysis.values import (
     FROM_WORKER_ID,
+    MISSING,
     Arguments,
+    Descriptor,
     Device,
     Function,
     Hidden,
@@ -62,6 +65,7 @@ _MAX_DETOURS_INTO_ONE_FUNCTION = 12
 _MAX_CALLS_WITH_SIMPLE_ARGUMENTS = 8
 _MAX_CALLS_FROM_ONE_PLACE = 48
 _MAX_SEARCHED = 60
+_STORING = ("register_buffer", "add_module", "to", "cuda", "__setattr__")
 
 
 class Budget:
@@ -97,13 +101,15 @@ class Budget:
 
     def enter(self, function: Function, arguments: Arguments, span: Location) -> bool:
         """Whether to follow a call. If so, `leave` must be called after it."""
-        vm, definition = self.vm, function.node.span
+        vm, definition = self.vm, function.span
         active = self._active.setdefault(definition, [])
         receiver = arguments.get(0)
         if active:
             is_new = isinstance(receiver, Instance | Sequence | Mapping | Tensor) and receiver not in active
             if len(active) >= _MAX_RECURSION or not is_new:
                 return False
+        if vm.expressions.discarded is span and not vm.worker and self._is_idle(function, arguments):
+            return False
         if self.is_hurried and self._entries[definition] >= _MAX_ENTRIES_WHEN_HURRIED:
             return False
         matters, is_repeated = (self._weigh_in_worker if vm.worker else self._weigh)(
@@ -122,10 +128,39 @@ class Budget:
         return True
 
     def leave(self, function: Function) -> None:
-        self._active[function.node.span].pop()
+        self._active[function.span].pop()
         detour = self._detours.pop()
         if detour and self._detours[-1] is None:
             self._detour_steps += self.vm.steps - detour[1]
+
+    def _is_idle(self, function: Function, arguments: Arguments) -> bool:
+        """Whether a dataset's method, called for its effects, has none that matter."""
+        dataset, *others = arguments.values() or [MISSING]
+        if (
+            not isinstance(dataset, Instance)
+            or not self.vm.datasets.is_dataset(dataset)
+            or not all(map(is_simple, others))
+        ):
+            return False
+        pending, seen = [function], {function}
+        for method in pending:
+            if method.name == "<lambda>" or self.vm.program.leads_somewhere(
+                method.module.path, method.top_name
+            ):
+                return False
+            called = own_calls_if_inert(self.vm.program.text_of(method.span))
+            if called is None:
+                return False
+            for name in sorted(called):
+                found = self.vm.attributes.in_lineage(dataset.lineage, name)
+                if not isinstance(found, Function | Descriptor) and (
+                    found is not MISSING or name in _STORING
+                ):
+                    return False
+                if isinstance(found, Function) and found not in seen:
+                    seen.add(found)
+                    pending.append(found)
+        return True
 
     def _is_too_long(self, detour: tuple[int, int]) -> bool:
         vm, (depth, began) = self.vm, detour
@@ -135,7 +170,7 @@ class Budget:
 
     def _weigh(self, function: Function, arguments: Arguments, span: Location) -> tuple[bool, bool]:
         """Whether a call matters, and whether its like was followed too often to show anything new."""
-        values, definition = arguments.values(), function.node.span
+        values, definition = arguments.values(), function.span
         matters = self.vm.program.leads_somewhere(function.module.path, function.top_name) or any(
             self._carries_data(value, depth=1) for value in values
         )
@@ -151,8 +186,8 @@ class Budget:
     def _weigh_in_worker(self, function: Function, arguments: Arguments, _: Location) -> tuple[bool, bool]:
         items = (item for value in arguments.values() for item in possibilities(value))
         distinctions = frozenset(filter(None, map(self._distinction, items)))
-        self._calls[function.node.span, distinctions] += 1
-        return bool(distinctions), self._calls[function.node.span, distinctions] > _MAX_ALIKE_IN_WORKER
+        self._calls[function.span, distinctions] += 1
+        return bool(distinctions), self._calls[function.span, distinctions] > _MAX_ALIKE_IN_WORKER
 
     def _distinction(self, value: Value) -> object:
         """What makes a worker's call worth following: an inherited object, a GPU, or its own id."""

@@ -8,6 +8,7 @@ from dslint.analysis.importers import Importers, stem
 from dslint.analysis.leads import Search, seeds
 from dslint.analysis.resolver import Found, Resolver
 from dslint.analysis.sources import Sources
+from dslint.diagnostic import Location
 from dslint.libraries import Libraries
 from dslint.storage import digest
 from dslint.syntax import ir
@@ -47,6 +48,9 @@ class Program:
 
     def definition(self, deferred: ir.Deferred) -> ir.FunctionDef | ir.ClassDef:
         return self._units[deferred.span.path, deferred.span.cell].definition(deferred)
+
+    def text_of(self, definition: Location) -> str:
+        return self._units[definition.path, definition.cell].masked_definition(definition.row)
 
     def registers_itself(self, node: ir.Definition) -> bool:
         """Whether a decorator puts it in a registry, where it may be found without its name being read."""

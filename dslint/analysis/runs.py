@@ -78,13 +78,13 @@ def _make_dataset(vm: Interpreter, module: Module, name: str) -> None:
     for cls in possibilities(vm.names.read(module, name)):
         if isinstance(cls, Class) and vm.datasets.is_dataset(cls):
             with vm.budget.afresh(CLASS_ALONE):
-                _call_openly(vm, cls, cls.node.span)
+                _call_openly(vm, cls, cls.span)
 
 
 def _call_definition(vm: Interpreter, module: Module, name: str, *methods: str) -> None:
     for definition in possibilities(vm.names.read(module, name)):
         if isinstance(definition, Function | Class):
-            made = _call_openly(vm, definition, definition.node.span)
+            made = _call_openly(vm, definition, definition.span)
             if isinstance(definition, Class) and isinstance(made, Instance):
                 _call_methods(vm, made, list(methods))
 
@@ -118,21 +118,17 @@ def _datasets_alone(vm: Interpreter) -> dict[Place, Observations]:
     records: dict[Place, list[LoaderRecord]] = {}
     for instance in list(vm.datasets.instances):
         cls = instance.cls
-        if (
-            isinstance(cls, Class)
-            and cls.node.span not in vm.workers.received
-            and vm.datasets.is_dataset(cls)
-        ):
-            found = records.setdefault(cls.node.span[:3], [])
+        if isinstance(cls, Class) and cls.span not in vm.workers.received and vm.datasets.is_dataset(cls):
+            found = records.setdefault(cls.span[:3], [])
             # A dataset that holds a loader is a stage after it, in the main process.
-            held = walk(vm, {"dataset": instance}, cls.node.span, pickled=False)
+            held = walk(vm, {"dataset": instance}, cls.span, pickled=False)
             if len(found) < _MAX_OBJECTS_OF_ONE_CLASS and not any(map(vm.loaders.is_loader, held)):
                 found.append(vm.state.attempt(instance.path, partial(_survey, vm, instance, cls))[0])
     return {place: Observations(tuple(found), ()) for place, found in records.items()}
 
 
 def _survey(vm: Interpreter, dataset: Instance, cls: Class) -> LoaderRecord:
-    span = cls.node.span
+    span = cls.span
     if not vm.datasets.is_iterable(dataset):
         vm.datasets.measure(dataset, span)
     sent = {"dataset": dataset, "collate_fn": NONE, "worker_init_fn": NONE}

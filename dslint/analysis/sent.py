@@ -56,7 +56,7 @@ def walk(vm: Interpreter, roots: dict[str, Value], span: Location, *, pickled: b
             here = found[value] = step._replace(value=value, guard=step.guard | guard)
             is_own = isinstance(value, Instance) and isinstance(value.cls, Class)
             if is_own and (vm.datasets.is_dataset(value) or step.path in roots):
-                here = here._replace(path=value.cls.node.name)  # type: ignore[attr-defined]
+                here = here._replace(path=value.cls.name)  # type: ignore[attr-defined]
             pending.extend(_children(vm, here, span, pickled=pickled))
     return found
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable
 from enum import Enum, auto
+from functools import cached_property
 from itertools import count
 from typing import NamedTuple, TypeAlias, TypeGuard
 
@@ -243,24 +244,42 @@ class Module(Scope):
 
 
 class Function(Store):
-    def __init__(self, node: ir.FunctionDef, scope: Scope, module: Module, owner: Class | None) -> None:
+    """`load` parses the definition and works out its defaults, which waits until it is first entered."""
+
+    def __init__(
+        self,
+        name: str,
+        span: Location,
+        load: Callable[[Function], ir.FunctionDef],
+        scope: Scope,
+        module: Module,
+        owner: Class | None,
+    ) -> None:
         super().__init__()
-        self.node = node
+        self.name = name
+        self.span = span
+        self._load = load
+        self.may_yield = True
         self.scope = scope
         self.module = module
         self.owner = owner
-        self.top_name = node.name
+        self.top_name = name
         """The top-level function, or the `Class.method`, that it is or is part of."""
         self.defaults: dict[str, Value] = {}
         self.pickled_as: Value = self
         """`functools.wraps` makes pickle look for another function."""
         self.main_only = False
 
+    @cached_property
+    def node(self) -> ir.FunctionDef:
+        return self._load(self)
+
 
 class Class(Scope):
     def __init__(self, node: ir.ClassDef, scope: Scope, module: Module) -> None:
         super().__init__(scope)
         self.node = node
+        self.name, self.span = node.name, node.span
         self.module = module
         self.history = {}
         self.lineage: list[Class | Unknown] = [self]

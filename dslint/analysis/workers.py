@@ -88,7 +88,7 @@ class Workers(Part):
         datasets = [value for value in held if isinstance(value, Instance) and vm.datasets.is_dataset(value)]
         if is_loader:
             self.received |= {
-                base.node.span for item in datasets for base in item.lineage if isinstance(base, Class)
+                base.span for item in datasets for base in item.lineage if isinstance(base, Class)
             }
         own = [item for item in datasets if isinstance(item.cls, Class)] or datasets[-1:]
         names = tuple(dict.fromkeys(_type_name(item) for item in own or possibilities(sent["dataset"])))
@@ -194,7 +194,7 @@ class Workers(Part):
 
 def _type_name(value: Value) -> str:
     if isinstance(value, Instance):
-        return value.cls.node.name if isinstance(value.cls, Class) else value.cls.name.rpartition(".")[2]
+        return value.cls.name if isinstance(value.cls, Class) else value.cls.name.rpartition(".")[2]
     return value.kind if isinstance(value, Sequence) else ""
 
 
@@ -204,7 +204,7 @@ def _definition(value: Value, holder: Holder | None) -> Definition | None:
     needed = getattr(needed, "pickled_as", needed)
     if not isinstance(needed, Class | Function):
         return None
-    name, span = needed.node.name, needed.node.span
+    name, span = needed.name, needed.span
     noun = "class" if isinstance(needed, Class) else "function"
     if name == "<lambda>":
         return Definition(name, noun, span, "lambda", holder)

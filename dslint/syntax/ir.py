@@ -175,6 +175,7 @@ class Deferred(NamedTuple):
     """A definition that stays unparsed until the analysis reaches it."""
 
     name: str
+    is_class: bool
     is_decorated: bool
     first_row: int
     last_row: int

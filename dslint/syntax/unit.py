@@ -60,6 +60,18 @@ class Unit:
             known = self._definitions[deferred.first_row] = found
         return known
 
+    def masked_definition(self, row: int) -> str:
+        """The definition whose header is on `row`, with its strings and comments masked."""
+        masked, starts = self._masked
+        header = self._rows[row - 1]
+        width = len(header) - len(header.lstrip())
+        return masked[starts[row - 1] : outline.block_end(masked, starts[row - 1], width, len(masked))]
+
+    @cached_property
+    def _masked(self) -> tuple[str, list[int]]:
+        masked = outline.mask(self.code)
+        return masked, [found.start() for found in re.finditer("\n", masked)]
+
     def decorators_above(self, row: int) -> str:
         """The first line of each decorator of the definition on `row`."""
         found = []
@@ -109,7 +121,9 @@ class Unit:
     def _defer(self, found: outline.Outlined) -> ir.Deferred:
         row = found.header_row
         span = Location(self.path, self.cell.number, row, len(found.indent) + 1, row, found.name_end)
-        return ir.Deferred(found.name, found.first_row < row, found.first_row, found.last_row, span)
+        return ir.Deferred(
+            found.name, found.is_class, found.first_row < row, found.first_row, found.last_row, span
+        )
 
     def _parse_whole(self) -> ir.Block | None:
         return self._parse(self.code, list(range(1, len(self._rows) + 2)), {})

@@ -77,7 +77,7 @@ class Attributes(Part):
         if isinstance(owner, Descriptor) and name == "setter":
             return Native(lambda arguments, _: Descriptor(owner.kind, owner.function, arguments.get(0)))
         if isinstance(owner, Function) and name in ("__name__", "__qualname__"):
-            return Const(owner.node.name)
+            return Const(owner.name)
         if name == "is_cuda":
             return FALSE  # nothing is taken to be on the GPU without evidence
         if vm.worker and name == "type" and isinstance(owner, Member) and owner.name == "device":
@@ -149,7 +149,7 @@ class Attributes(Part):
 
     def _of_class(self, owner: Class, name: str, span: Location) -> Value:
         if name in ("__name__", "__qualname__"):
-            return Const(owner.node.name)
+            return Const(owner.name)
         value = self.in_lineage(owner.lineage, name)
         if value is MISSING:
             return Member(owner, name)

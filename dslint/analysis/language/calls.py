@@ -97,7 +97,7 @@ class Calls(Part):
         return result
 
     def _function(self, function: Function, arguments: Arguments, span: Location) -> Value:
-        if not function.node.is_generator:
+        if not (function.may_yield and function.node.is_generator):
             frame = self._run(function, arguments, span)
             if frame is None:
                 return self.vm.library.unknown_call(arguments, span)
@@ -112,10 +112,11 @@ class Calls(Part):
         return Stream(produce, span, arguments.values(), self.tables.handles["generator"])
 
     def _run(self, function: Function, arguments: Arguments, span: Location) -> Frame | None:
-        vm, state, node = self.vm, self.state, function.node
+        vm, state = self.vm, self.state
         receiver = arguments.get(0)
         if not vm.budget.enter(function, arguments, span):
             return None
+        node = function.node
         self.entered.add(node.span)
         frame = Frame(Scope(function.scope), function.module, vm.frame, span, function)
         frame.receiver, frame.entered = receiver, state.path

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from dslint.analysis.choices import may_be_missing, or_else, possibilities
 from dslint.analysis.frames import Frame
 from dslint.analysis.language.calls import unpassed
@@ -58,6 +60,12 @@ class Classes(Part):
 
     def _build(self, definition: ir.Definition) -> Value:
         vm = self.vm
+        if (
+            isinstance(definition, ir.Deferred)
+            and vm.frame.as_of
+            and not (definition.is_class or definition.is_decorated)
+        ):
+            return self._unparsed_function(definition)
         node = vm.program.definition(definition) if isinstance(definition, ir.Deferred) else definition
         value: Value = self.function(node) if isinstance(node, ir.FunctionDef) else self._class(node)
         for expression in reversed(node.decorators):
@@ -73,19 +81,43 @@ class Classes(Part):
         return value
 
     def function(self, node: ir.FunctionDef) -> Function:
+        function = self._new_function(node, lambda _: node)
+        self._work_out_defaults(function, node)
+        return function
+
+    def _unparsed_function(self, deferred: ir.Deferred) -> Function:
+        vm = self.vm
+        then, main_only = vm.frame, self.state.main_only
+
+        def load(function: Function) -> ir.FunctionDef:
+            node = vm.program.definition(deferred)
+            assert isinstance(node, ir.FunctionDef)
+            with vm.earlier(then, main_only=main_only):
+                self._work_out_defaults(function, node)
+            return node
+
+        function = self._new_function(deferred, load)
+        function.may_yield = "yield" in vm.program.text_of(deferred.span)
+        return function
+
+    def _new_function(
+        self, node: ir.FunctionDef | ir.Deferred, load: Callable[[Function], ir.FunctionDef]
+    ) -> Function:
         frame = self.vm.frame
         scope = frame.scope
         owner = scope if isinstance(scope, Class) else frame.function.owner if frame.function else None
-        function = Function(node, scope, frame.module, owner)
+        function = Function(node.name, node.span, load, scope, frame.module, owner)
         function.main_only = self.state.main_only
         if frame.function:
             function.top_name = frame.function.top_name
         elif owner:
-            function.top_name = f"{owner.node.name}.{node.name}"
+            function.top_name = f"{owner.name}.{node.name}"
+        return function
+
+    def _work_out_defaults(self, function: Function, node: ir.FunctionDef) -> None:
         for parameter in node.parameters:
             if parameter.default is not None:
                 function.defaults[parameter.name] = self.vm.expressions.evaluate(parameter.default)
-        return function
 
     def _class(self, node: ir.ClassDef) -> Class:
         vm = self.vm
@@ -109,7 +141,7 @@ class Classes(Part):
     def instantiate(self, cls: Class, arguments: Arguments, span: Location) -> Instance:
         vm = self.vm
         instance = Instance(cls, span)
-        vm.calls.entered.add(cls.node.span)
+        vm.calls.entered.add(cls.span)
         is_module = vm.gpu.is_module(instance)
         if is_module:
             vm.gpu.place_new(instance, None, span)
