@@ -54,3 +54,9 @@ def test_only_the_edited_file_is_parsed_again(split_fault, memory, monkeypatch):
     (finding,) = analyse(project, Settings(), memory()).diagnostics
     assert "3 workers" in finding.related[0].message
     assert parsed == {str(split_fault.root / "train.py")}
+
+
+def test_findings_move_with_their_definitions(split_fault, memory):
+    assert codes(split_fault, memory()) == ["DSL201"]
+    replace(split_fault.root / "data.py", "import h5py", "import os\n\nimport h5py")
+    assert codes(split_fault, memory()) == ["DSL201"]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dslint.source.document import Cell
 from dslint.storage import Storage, digest
-from dslint.syntax.unit import Unit
+from dslint.syntax.unit import Recent, Unit
 
 
 class SyntaxCache:
@@ -13,11 +13,14 @@ class SyntaxCache:
     def __init__(self, storage: Storage | None = None, *, whole: bool = False) -> None:
         self._storage = storage
         self._whole = whole
+        self._recent: dict[tuple[str, int | None], Recent] = {}
         self._open: dict[str, tuple[dict[str, str], int]] = {}
 
     def unit(self, path: str, cell: Cell) -> Unit:
         if self._storage is None:
-            return Unit(path, cell, None, whole=self._whole)
+            return Unit(
+                path, cell, None, whole=self._whole, recent=self._recent.setdefault((path, cell.number), {})
+            )
         key = digest(f"{cell.shifts}{cell.code}")
         if key not in self._open:
             pieces = self._storage.load(key) or {}

@@ -1,4 +1,4 @@
-"""The IR as JSON, for the cache. Never pickle: a cloned repository can bring a cache along."""
+"""Convert the IR for reuse. It is stored as JSON, never pickled: a clone can bring a cache along."""
 
 from __future__ import annotations
 
@@ -37,3 +37,20 @@ def decode(text: str, path: str, cell: int | None) -> ir.Block:
 
     block: ir.Block = node(json.loads(text))
     return block
+
+
+def moved(block: ir.Block, rows: int) -> ir.Block:
+    """The same IR, for code that is now `rows` further down."""
+
+    def move(value: Any) -> Any:
+        kind = type(value)
+        if kind is Location:
+            return Location(
+                value.path, value.cell, value.row + rows, value.column, value.end_row + rows, value.end_column
+            )
+        if kind is ir.Deferred:
+            value = value._replace(first_row=value.first_row + rows, last_row=value.last_row + rows)
+        return tuple.__new__(kind, map(move, value)) if kind in _TAGS else value
+
+    result: ir.Block = move(block) if rows else block
+    return result

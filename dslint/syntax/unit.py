@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import cached_property
+from typing import TypeAlias
 
 from dslint.diagnostic import Location
 from dslint.source.document import Cell, Problem
@@ -12,17 +13,30 @@ from dslint.syntax.validity import first_flaw
 
 _LEADING_FORM_FEED = re.compile(r"^[ \t]*\f+", re.MULTILINE)
 _VALID = "valid"
+_MAX_RECENT = 500
+
+Recent: TypeAlias = dict[str, tuple[int, ir.Block]]
+"""The pieces of a file's earlier versions by their text, each with its first row."""
 
 
 class Unit:
     """`stored` holds encoded IR by piece. It comes from the cache, and gains what is parsed here."""
 
-    def __init__(self, path: str, cell: Cell, stored: dict[str, str] | None, *, whole: bool = False) -> None:
+    def __init__(
+        self,
+        path: str,
+        cell: Cell,
+        stored: dict[str, str] | None,
+        *,
+        whole: bool = False,
+        recent: Recent | None = None,
+    ) -> None:
         self.path = path
         self.cell = cell
         self.code = _LEADING_FORM_FEED.sub("", cell.code) if "\f" in cell.code else cell.code
         self.stored = stored
         self.whole = whole
+        self._recent = {} if recent is None or cell.shifts else recent
         self._definitions: dict[int, ir.FunctionDef | ir.ClassDef] = {}
         self._body: ir.Block | None = None
 
@@ -92,6 +106,18 @@ class Unit:
         if self.stored is not None and key in self.stored:
             return codec.decode(self.stored[key], self.path, self.cell.number)
         first, last = (owner.first_row, owner.last_row) if owner else (1, len(self._rows))
+        text = "\n".join(self._rows[first - 1 : last])
+        row, block = self._recent.pop(text, (first, None)) if owner else (first, None)
+        block = self._parse_piece(owner, first, last) if block is None else codec.moved(block, first - row)
+        if block is not None and owner:
+            self._recent[text] = first, block
+            if len(self._recent) > _MAX_RECENT:
+                del self._recent[next(iter(self._recent))]
+        if block is not None and self.stored is not None:
+            self.stored[key] = codec.encode(block)
+        return block
+
+    def _parse_piece(self, owner: ir.Deferred | None, first: int, last: int) -> ir.Block | None:
         text = self._rows[first - 1 : last]
         masked = outline.mask("\n".join(text))
         start, row = 0, first
@@ -113,10 +139,7 @@ class Unit:
             taken = inner.last_row + 1
         lines += text[taken - first :]
         rows += range(taken, last + 2)
-        block = self._parse("\n".join(lines), rows, deferred)
-        if block is not None and self.stored is not None:
-            self.stored[key] = codec.encode(block)
-        return block
+        return self._parse("\n".join(lines), rows, deferred)
 
     def _defer(self, found: outline.Outlined) -> ir.Deferred:
         row = found.header_row
