@@ -68,6 +68,10 @@ class HandleKind(NamedTuple):
     """Members that neither give a part nor touch the file."""
     loads: frozenset[str] = frozenset()
     """Methods after which it is safe under fork."""
+    exclusive: bool = False
+    """One process cannot have it open twice."""
+    fragile: bool = False
+    """A forked copy misbehaves even when it is only freed."""
     state: bool = False
     """Not a handle, only something that cannot be pickled."""
 
@@ -187,7 +191,7 @@ _KIND_KEYS = {
     "wrappers": {"parameters": _NAMES},
     "handles": {
         **dict.fromkeys(["name", "fork", "pickle"], _TEXT),
-        **dict.fromkeys(["race", "wraps", "state"], _FLAG),
+        **dict.fromkeys(["race", "wraps", "state", "exclusive", "fragile"], _FLAG),
         **dict.fromkeys(["calls", "plain", "loads"], _NAMES),
         **dict.fromkeys(["when", "parts"], _TABLE),
     },

@@ -7,6 +7,7 @@ import re
 import libcst as cst
 import libcst.matchers as m
 
+from dslint import libraries
 from dslint.diagnostic import Diagnostic, Edit, Fix, Location
 from dslint.fix.context import Context, Tree
 from dslint.fix.lazy_property import Site, Unfixable, on_self, rewritten
@@ -14,8 +15,6 @@ from dslint.fix.names import binds, reads, walk
 from dslint.fix.rewriting import edit_towards
 
 _HOLDER = re.compile(r"`(.*)` holds (.*) when workers start")
-_EXCLUSIVE = re.compile("LMDB")
-_FRAGILE = re.compile("LMDB|OpenCV|decord|imageio|PyAV")
 # Opening these again would truncate or lock the file, or give an empty database.
 _NOT_REPEATABLE = re.compile(r"""["']([wax][bt+-]*([:|]\w*)?|r[bt]?\+[bt]?|:memory:)["']""")
 _TEMPORARY = re.compile(r"\w*TemporaryFile")
@@ -42,6 +41,10 @@ def fix(diagnostic: Diagnostic, context: Context) -> Fix | None:
         message = f"Keep `{site.attribute}` out of what workers receive"
         return Fix(message, False, (*imports, edit)) if edit else None
     return None
+
+
+def _kinds_named(name: str) -> list[libraries.HandleKind]:
+    return [kind for kind in libraries.load({}).handles.values() if kind.name == name]
 
 
 def _is_repeatable(opened: Location, context: Context) -> bool:
@@ -76,7 +79,10 @@ def _site(context: Context, place: Location, opened: Location, attribute: str, k
         if call in walk(statement) or (
             helper and helper is not method and m.findall(statement, m.Name(helper.name.value))
         ):
-            exclusive, fragile = bool(_EXCLUSIVE.search(kind)), bool(_FRAGILE.search(kind))
+            exclusive, fragile = (
+                any(known.exclusive for known in _kinds_named(kind)),
+                any(known.fragile for known in _kinds_named(kind)),
+            )
             return Site(owner[0], method, attribute, index, store, exclusive, fragile)
     return None
 
