@@ -34,6 +34,8 @@ class Settings(NamedTuple):
     output_format: str = "full"
     statistics: bool = False
     exit_zero: bool = False
+    fix: bool = False
+    unsafe_fixes: bool = False
     baseline: str | None = None
 
 
@@ -116,6 +118,8 @@ def _parse(table: Table, base: str, origin: str) -> dict[str, Any]:
         "output-format": lambda value: _choice(value, OUTPUT_FORMATS, "format"),
         "statistics": _boolean,
         "exit-zero": _boolean,
+        "fix": _boolean,
+        "unsafe-fixes": _boolean,
         "no-cache": _boolean,
         "baseline": lambda value: _path(value, base),
     }

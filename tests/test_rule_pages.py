@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from dslint import libraries, rulebook
+from dslint import fix, libraries, rulebook
 
 SECTIONS = ["What it finds", "Why it fails", "Error messages", "Bad", "Good", "What it spares"]
 # A fenced block under a caption such as "`train.py`:" or "`train.ipynb`, cell 2:".
@@ -33,7 +33,7 @@ def test_pages_and_rules_pair_up():
 def test_page_has_the_fixed_sections(rule):
     page = rulebook.page(rule)
     assert page.startswith(f"# {rule.name} ({rule.code})\n")
-    assert re.findall(r"^## (.*)", page, re.MULTILINE) == SECTIONS
+    assert re.findall(r"^## (.*)", page, re.MULTILINE) == SECTIONS + ["Fix"] * (rule.code in fix._MODULES)
 
 
 @each_rule

@@ -38,6 +38,9 @@ _FOR_TOOLS = ("sarif", "github", "gitlab", "lsp")
     metavar="METHODS",
     help="Assume only these of fork, forkserver and spawn, where the code selects none.",
 )
+@click.option("--fix/--no-fix", default=None, help="Apply the fixes that cannot change a working program.")
+@click.option("--unsafe-fixes", is_flag=True, help="With --fix or --diff, include the other fixes too.")
+@click.option("--diff", is_flag=True, help="Print the fixes as a diff, and change nothing.")
 @click.option("--output-format", metavar="FORMAT", help=f"One of {', '.join(OUTPUT_FORMATS)}.")
 @click.option("--baseline", metavar="FILE", help="Report only the findings that are not in this file.")
 @click.option("--update-baseline", is_flag=True, help="Accept today's findings into the baseline.")
@@ -54,6 +57,8 @@ def check(
     paths: tuple[str, ...],
     config: str | None,
     stdin_filename: str | None,
+    fix: bool | None,
+    diff: bool,
     update_baseline: bool,
     verify: bool,
     python: str | None,
@@ -71,10 +76,14 @@ def check(
         raise DslintError("--python, --device and --timeout need --verify")
     if verify and (_STDIN in paths or flags["statistics"]):
         raise DslintError("--verify works with neither standard input nor --statistics")
+    if (diff and verify) or (update_baseline and (diff or fix)):
+        raise DslintError("--diff does not go with --verify, nor --fix or --diff with --update-baseline")
     buffers: dict[str, Document] = {}
+    given: dict[str, bytes] = {}
     if _STDIN in paths:
         name = os.path.abspath(stdin_filename or "<stdin>.py")
-        buffers[name] = decode_document(name, sys.stdin.buffer.read())
+        given[name] = sys.stdin.buffer.read()
+        buffers[name] = decode_document(name, given[name])
         paths = tuple(name if path == _STDIN else path for path in paths)
     elif stdin_filename:
         raise DslintError("--stdin-filename needs `-` among the paths")
@@ -89,7 +98,25 @@ def check(
         return _update_baselines(paths, Overrides(config, options))
     if verify:
         options["no-cache"] = True  # Verifying leaves no files in the project.
-    outcome = run(paths, Overrides(config, options), buffers)
+    overrides = Overrides(config, options)
+    outcome = run(paths, overrides, buffers)
+    fix = outcome.settings.fix if fix is None else fix
+    is_written = True
+    if diff or (fix and (outcome.diagnostics or given)):
+        from dslint.cli import fixing
+
+        mended = fixing.mend_paths(paths, overrides, outcome.settings.unsafe_fixes, given)
+        if diff:
+            return int(fixing.show_diff(mended) and not outcome.settings.exit_zero)
+        is_written = fixing.write(mended, given)
+        if mended.changes:
+            buffers = {path: decode_document(path, data) for path, data in given.items()}
+            outcome = run(paths, overrides, buffers)
+    if outcome.diagnostics:
+        from dslint.fix import with_fixes
+
+        offers = with_fixes(outcome.diagnostics, lambda path: buffers.get(path) or read_document(path))
+        outcome = outcome._replace(diagnostics=fixing.without_refused(offers, mended) if fix else offers)
 
     for place in outcome.unchecked:
         click.echo(f"warning: {describe_unchecked(place)}", err=True)
@@ -106,8 +133,8 @@ def check(
             return status
         failed = failed or bool(status)
     else:
-        click.echo(body, nl=False, color=colour)
-    return int(failed and not outcome.settings.exit_zero)
+        click.echo(body, nl=False, color=colour, err=bool(fix and given))
+    return int(failed and not outcome.settings.exit_zero) if is_written else 2
 
 
 def _update_baselines(paths: Sequence[str], overrides: Overrides) -> int:
@@ -158,4 +185,4 @@ def _render(outcome: Outcome, buffers: Mapping[str, Document], colour: bool) -> 
         body = full.render(diagnostics, lambda path: buffers.get(path) or read_document(path), colour)
     if as_json:
         return body
-    return body + summary.render(diagnostics, file_count, len(unchecked), settings.start_methods)
+    return body + summary.render(diagnostics, file_count, len(unchecked), settings)

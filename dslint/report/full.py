@@ -54,6 +54,9 @@ def _finding(diagnostic: Diagnostic, line: str | None, colour: bool) -> Iterator
         yield f"{margin} {frame('=')} Applies under {methods}."
     if diagnostic.help:
         yield f"{paint('help', 'help', colour)}: {visible(diagnostic.help)}"
+    if diagnostic.fix:
+        mark = "[*] fix" if diagnostic.fix.is_safe else "[*] unsafe fix"
+        yield f"{paint(mark, 'help', colour)}: {visible(diagnostic.fix.message)}"
 
 
 def _split(line: str, location: Location) -> list[str]:

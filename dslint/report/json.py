@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 
-from dslint.diagnostic import Diagnostic, Location
+from dslint.diagnostic import Diagnostic, Fix, Location
 from dslint.report.text import relative_path
 
 
@@ -29,7 +29,15 @@ def as_data(diagnostic: Diagnostic) -> dict[str, object]:
         "start_methods": diagnostic.start_methods,
         **_place(diagnostic.location),
         "related": [{"message": step.message, **_place(step.location)} for step in diagnostic.related],
-        "fix": None,
+        "fix": diagnostic.fix and _fix(diagnostic.fix),
+    }
+
+
+def _fix(fix: Fix) -> dict[str, object]:
+    return {
+        "message": fix.message,
+        "applicability": "safe" if fix.is_safe else "unsafe",
+        "edits": [{"content": e.text, "new_cell": e.new_cell, **_place(e.location)} for e in fix.edits],
     }
 
 

@@ -58,7 +58,7 @@ def decode_document(path: str, data: bytes) -> Document:
 
 def decode_text(data: bytes) -> str | Problem:
     """Decode by the byte-order mark, else the coding line, else as UTF-8, with `\\n` line ends."""
-    encoding, data = _split_encoding(data)
+    encoding, data = split_encoding(data)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
@@ -76,7 +76,7 @@ def normalise_newlines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
-def _split_encoding(data: bytes) -> tuple[str, bytes]:
+def split_encoding(data: bytes) -> tuple[str, bytes]:
     for mark, encoding in _MARKS:
         if data.startswith(mark):
             return encoding, data[len(mark) :]

@@ -1,0 +1,11 @@
+"""DSL102: do the worker's work on the CPU."""
+
+from __future__ import annotations
+
+from dslint.diagnostic import Diagnostic, Fix
+from dslint.fix.context import Context
+from dslint.fix.cpu import keep_on_cpu
+
+
+def fix(diagnostic: Diagnostic, context: Context) -> Fix | None:
+    return keep_on_cpu(diagnostic, context.tree(diagnostic.location))

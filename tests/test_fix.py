@@ -1,0 +1,221 @@
+"""`--fix` and `--diff` through the command: what they write, and what they leave alone."""
+
+import codecs
+import json
+import os
+
+import pytest
+
+from dslint.fix.files import replace_file
+
+ALL = ("--fix", "--unsafe-fixes")
+HEAD = "import torch\nfrom torch.utils.data import DataLoader\n"
+IDLE = HEAD + "# café\nloader = DataLoader([1], persistent_workers=True)  # keep\n"
+MENDED = IDLE.replace(", persistent_workers=True", "")
+
+
+def text(project, name="train.py"):
+    return (project.root / name).read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("num_workers=n, persistent_workers=True", "num_workers=n, persistent_workers=n > 0"),
+        (
+            "num_workers=n, prefetch_factor=4, timeout=5",
+            "num_workers=n, prefetch_factor=4 if n > 0 else None, timeout=5 if n > 0 else 0",
+        ),
+        ("timeout=5, prefetch_factor=4, num_workers=0", "num_workers=0"),
+        ("timeout=5, prefetch_factor=4, shuffle=True", "shuffle=True"),
+        ("\n    timeout=5,\n    shuffle=True,\n", "\n    shuffle=True,\n"),
+        ("num_workers=0, **shared", 'num_workers=0, **{**shared, "prefetch_factor": None, "timeout": 0}'),
+    ],
+)
+def test_option_follows_the_count(project, before, after):
+    program = HEAD + "n = 0\nshared = dict(prefetch_factor=2, timeout=3)\nlist(DataLoader([1],%s))\n"
+    gap = "" if before.startswith("\n") else " "
+    project.write({"train.py": program % (gap + before)})
+    assert project.run("--fix").returncode == 0
+    assert text(project) == program % (gap + after)
+
+
+def test_shared_options_are_overridden_at_each_idle_loader(project):
+    calls = "".join(f"DataLoader([1], num_workers={n}, **shared)\n" for n in (0, 2, 0))
+    project.write({"train.py": HEAD + 'shared = {"persistent_workers": True}\n' + calls})
+    assert project.run("--fix").returncode == 0
+    assert text(project).endswith(
+        calls.replace("0, **shared", '0, **{**shared, "persistent_workers": False}')
+    )
+
+
+COLLATE = HEAD + (
+    "def collate(rows):\n    return %s\n"
+    "if __name__ == '__main__':\n    list(DataLoader([1], num_workers=2, collate_fn=collate))\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("torch.tensor(rows).cuda().float()", "torch.tensor(rows).float()"),
+        ("(torch.ones(1) + 1).to('cuda', non_blocking=True)", "(torch.ones(1) + 1)"),
+        ("torch.ones(1).to('cuda', torch.half)", "torch.ones(1).to(torch.half)"),
+        ("torch.ones(1, device='cuda')", 'torch.ones(1, device="cpu")'),
+        ("torch.cuda.FloatTensor(rows)", "torch.FloatTensor(rows)"),
+    ],
+)
+def test_worker_stays_on_the_cpu(project, before, after):
+    project.write({"train.py": COLLATE % before})
+    result = project.run(*ALL)
+    assert (result.returncode, text(project)) == (0, COLLATE % after)
+    assert "move each batch to the GPU in the loop over the loader at train.py:6:10" in result.stderr
+
+
+def test_unsafe_fix_is_offered_but_not_applied_unasked(project):
+    project.write({"train.py": COLLATE % "torch.ones(1).cuda()"})
+    result = project.run("--fix")
+    assert (result.returncode, text(project)) == (1, COLLATE % "torch.ones(1).cuda()")
+    assert "[*] unsafe fix: keep this on the CPU" in result.stdout
+    assert "[*] 1 fixable with --fix --unsafe-fixes." in result.stdout
+
+
+DATA = HEAD + (
+    "if __name__ == '__main__':\n    x = torch.ones(4).cuda()\n"
+    "    list(DataLoader(torch.utils.data.TensorDataset(x), num_workers=2))\n"
+)
+
+
+def test_dataset_stays_on_the_cpu_unless_training_reads_the_tensor(project):
+    project.write({"train.py": DATA, "reads.py": DATA + "    print(x)\n"})
+    assert [(f["filename"], f["fix"]) for f in project.findings(*ALL)] == [("reads.py", None)]
+    assert text(project) == DATA.replace(".cuda()", "")
+
+
+def test_patches_are_removed(project):
+    head = HEAD + "import dill, pickle\n"
+    patches = "pickle.dumps = dill.dumps\nif dill:\n    pickle.dump = dill.dump\n"
+    patches += "    pickle.Pickler = dill.Pickler\n"
+    project.write({"train.py": head + patches})
+    assert project.run(*ALL).returncode == 0
+    assert text(project) == head + "if dill:\n    pass\n"
+
+
+def test_fix_that_does_not_cure_is_left_out(project):
+    program = DATA.replace("torch.ones(4).cuda()", "torch.ones(4, device='cuda').cuda()")
+    project.write({"train.py": program})
+    result = project.run(*ALL)
+    assert (result.returncode, text(project)) == (1, program)
+    assert "fix for DSL101 left out" in result.stderr
+    assert "[*]" not in result.stdout
+
+
+CLASS = """\
+class Squares(Dataset):
+    def __len__(self):
+        return SIZE
+
+    def __getitem__(self, index):
+        return square(index)"""
+
+
+def notebook(size):
+    sources = [
+        f"%matplotlib inline\nfrom torch.utils.data import DataLoader, Dataset\nSIZE = {size}  # é",
+        "def square(x):\n    return x * x\n\n" + CLASS,
+        "list(DataLoader(Squares(), num_workers=2))",
+    ]
+    output = {"output_type": "stream", "name": "stdout", "text": ["é\n"]}
+    cells = [
+        {"cell_type": "code", "execution_count": 1, "id": f"c{n}", "metadata": {}, "outputs": [output]}
+        | {"source": source.splitlines(keepends=True)}
+        for n, source in enumerate(sources)
+    ]
+    return {"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 5}
+
+
+def as_jupyter_saves(content):
+    return (json.dumps(content, indent=1, ensure_ascii=False) + "\n").encode()
+
+
+def test_notebook_gains_a_cell_and_keeps_the_rest(project):
+    project.write({"train.ipynb": as_jupyter_saves(notebook(4))})
+    assert project.run(*ALL).returncode == 0
+    data = (project.root / "train.ipynb").read_bytes()
+    expected, new = notebook(4), json.loads(data)["cells"][1]
+    imports = "from train_squares import square\n\nfrom train_squares import Squares"
+    expected["cells"][1]["source"] = imports.splitlines(keepends=True)
+    expected["cells"].insert(1, new)
+    assert data == as_jupyter_saves(expected)
+    assert (new["outputs"], new["execution_count"], len(new["id"])) == ([], None, 8)
+    assert "".join(new["source"]) == (
+        "%%writefile train_squares.py\nfrom torch.utils.data import Dataset\n\n\nSIZE = 4  # é\n\n\n"
+        "def square(x):\n    return x * x\n\n\n" + CLASS
+    )
+
+
+def test_definition_that_reads_notebook_state_stays(project):
+    project.write({"train.ipynb": as_jupyter_saves(notebook("int(input())"))})
+    assert [(f["code"], f["fix"]) for f in project.findings(*ALL)] == [("DSL302", None)]
+
+
+@pytest.mark.parametrize(
+    "encode",
+    [
+        lambda code: codecs.BOM_UTF8 + code.replace("\n", "\r\n").encode(),
+        lambda code: ("# coding: latin-1\n" + code).encode("latin-1"),
+        lambda code: code.replace("\n", "\r\n", 2).rstrip("\n").encode(),
+        lambda code: code.replace("\n", "\r").encode(),
+    ],
+)
+def test_bytes_outside_the_edit_survive(project, encode):
+    project.write({"train.py": encode(IDLE)})
+    assert project.run("--fix").returncode == 0
+    assert (project.root / "train.py").read_bytes() == encode(MENDED)
+
+
+def test_only_named_files_change_through_links_and_with_their_mode(project):
+    project.write({"dslint.toml": "", "real.txt": IDLE, "other.py": IDLE})
+    (project.root / "real.txt").chmod(0o751)
+    (project.root / "train.py").symlink_to("real.txt")
+    assert project.run("--fix", "train.py").returncode == 0
+    assert (text(project, "real.txt"), text(project, "other.py")) == (MENDED, IDLE)
+    assert (project.root / "real.txt").stat().st_mode & 0o777 == 0o751
+
+
+def test_read_only_file_is_reported(project):
+    project.write({"train.py": IDLE})
+    (project.root / "train.py").chmod(0o444)
+    result = project.run("--fix")
+    assert (result.returncode, text(project)) == (2, IDLE)
+    assert "train.py: not fixed: the file is read-only" in result.stderr
+
+
+def test_file_that_changed_meanwhile_is_kept(tmp_path):
+    path = tmp_path / "train.py"
+    path.write_bytes(b"newer")
+    assert "changed" in replace_file(str(path), b"older", b"fixed")
+    assert (path.read_bytes(), os.listdir(tmp_path)) == (b"newer", ["train.py"])
+
+
+def test_diff_and_json_show_the_fix_and_write_nothing(project):
+    project.write({"train.py": IDLE})
+    result = project.run("--diff")
+    assert result.returncode == 1
+    assert result.stdout.endswith(f"-{IDLE.splitlines()[-1]}\n+{MENDED.splitlines()[-1]}\n")
+    fix = project.findings()[0]["fix"]
+    (edit,) = fix["edits"]
+    assert (fix["applicability"], edit["content"]) == ("safe", "")
+    assert (edit["location"], edit["end_location"]) == ({"row": 4, "column": 24}, {"row": 4, "column": 49})
+    assert text(project) == IDLE
+
+
+def test_standard_input_is_fixed_onto_standard_output(project):
+    result = project.run("--fix", "-", stdin=IDLE)
+    assert (result.returncode, result.stdout) == (0, MENDED)
+
+
+def test_setting_fixes_unless_the_flag_forbids(project):
+    project.write({"dslint.toml": "fix = true", "train.py": IDLE})
+    assert (project.run("--no-fix").returncode, text(project)) == (1, IDLE)
+    assert (project.run().returncode, text(project)) == (0, MENDED)
