@@ -185,4 +185,6 @@ def _render(outcome: Outcome, buffers: Mapping[str, Document], colour: bool) -> 
         body = full.render(diagnostics, lambda path: buffers.get(path) or read_document(path), colour)
     if as_json:
         return body
-    return body + summary.render(diagnostics, file_count, len(unchecked), settings)
+    return body + summary.render(
+        diagnostics, file_count, len(unchecked), settings.start_methods, settings.unsafe_fixes
+    )

@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import get_args
 
-from dslint.config import Settings
-from dslint.diagnostic import PLATFORMS, Diagnostic, Severity
+from dslint.diagnostic import PLATFORMS, Diagnostic, Severity, StartMethod
 from dslint.report.text import counted
 
 
-def render(diagnostics: Sequence[Diagnostic], file_count: int, unchecked: int, settings: Settings) -> str:
+def render(
+    diagnostics: Sequence[Diagnostic],
+    file_count: int,
+    unchecked: int,
+    start_methods: Collection[StartMethod],
+    unsafe_fixes: bool = False,
+) -> str:
     counts = Counter(diagnostic.severity for diagnostic in diagnostics)
     found = ", ".join(
         counted(counts[severity], severity) for severity in get_args(Severity) if counts[severity]
@@ -23,14 +28,14 @@ def render(diagnostics: Sequence[Diagnostic], file_count: int, unchecked: int, s
         lines = [f"{checked}: {found or 'all clear'}."]
 
     fixes = [diagnostic.fix for diagnostic in diagnostics if diagnostic.fix]
-    plain = sum(fix.is_safe or settings.unsafe_fixes for fix in fixes)
+    plain = sum(fix.is_safe or unsafe_fixes for fix in fixes)
     offers = [f"{plain} fixable with --fix"] * bool(plain)
     if unsafe := len(fixes) - plain:
         offers.append(f"{unsafe} {'more' if plain else 'fixable'} with --fix --unsafe-fixes")
     if offers:
         lines.append(f"[*] {', and '.join(offers)}.")
 
-    if partial := sum(set(d.start_methods) < set(settings.start_methods) for d in diagnostics):
+    if partial := sum(set(d.start_methods) < set(start_methods) for d in diagnostics):
         subject = f"{counted(partial, 'finding')} {'applies' if partial == 1 else 'apply'}"
         example = f'start-methods = ["fork"] in [tool.dslint] for {PLATFORMS["fork"]}'
         lines += [
