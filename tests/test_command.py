@@ -125,7 +125,8 @@ def test_concise_statistics_and_the_start_method_hint(split_fault):
     assert lines[0].startswith("data.py:5:21: error[DSL201]")
     assert sum("start-methods" in line for line in lines) == 1
     counts = split_fault.run("--statistics", "--start-method", "spawn").stdout
-    assert counts == "1  DSL201  shared-handle\nChecked 3 files: 1 error.\n"
+    fixable = "[*] 1 fixable with --fix --unsafe-fixes.\n"
+    assert counts == f"1  DSL201  shared-handle\nChecked 3 files: 1 error.\n{fixable}"
 
 
 def test_standard_input_stands_in_for_a_file(split_fault):
