@@ -22,6 +22,15 @@ T = TypeVar("T")
 class LoaderKind(NamedTuple):
     parameters: tuple[str, ...] = ()
     """Names of the positional parameters; empty means those of torch's DataLoader."""
+    defaults: Mapping[str, bool | int | str] = {}
+    ignores: tuple[str, ...] = ()
+    """Options that never reach torch as they were given."""
+    builds: Mapping[str, str] = {}
+    """For an object that builds loaders: from each method that returns one to its dataset's argument."""
+    iterates: Mapping[str, str] = {}
+    """From each method that iterates a loader to the method that builds it."""
+    options: Mapping[str, str] = {}
+    """From an option of the loaders that it builds to the dotted attribute that holds it."""
 
 
 class DatasetKind(NamedTuple):
@@ -29,6 +38,20 @@ class DatasetKind(NamedTuple):
     iterable: bool = False
     hooks: tuple[str, ...] = ()
     """Methods that workers call, besides torch's own."""
+    idle: tuple[str, ...] = ()
+    """Arguments that it keeps, but that workers do not call."""
+    shards: bool = False
+    """Its stream may be split between workers out of sight."""
+    subsets: bool = False
+    """A subscript that is no number gives another dataset."""
+    copies: tuple[str, ...] = ()
+    """Methods that return a dataset like it."""
+    adds: tuple[str, ...] = ()
+    """Methods that return a copy which also calls their arguments."""
+    replaces: tuple[str, ...] = ()
+    """Methods that return a copy whose transform is their first argument."""
+    sets: tuple[str, ...] = ()
+    """Methods that make their first argument its own transform."""
 
 
 class WrapperKind(NamedTuple):
@@ -117,7 +140,11 @@ def load(user: Mapping[str, Any]) -> Libraries:
         return [entry for table in tables for entry in table.get(section, {}).items()]
 
     def kinds(section: str, make: Callable[..., T]) -> Table[T]:
-        return Table({name: make(**_fields(entry)) for name, entry in entries(section)})
+        found: dict[str, dict[str, Any]] = {}
+        for name, entry in entries(section):
+            fields = _fields(entry)
+            found[name] = {**found.get(fields.pop("like", ""), {}), **fields}
+        return Table({name: make(**fields) for name, fields in found.items()})
 
     members: dict[str, frozenset[str]] = {}
     for group, names in entries("members"):
@@ -177,6 +204,8 @@ _NAMES = "a list of strings"
 _TABLE = "a table"
 _INDEX = "a whole number from 0"
 _SCALAR = "a string, a whole number, true or false"
+_TEXTS = "a table of strings"
+_SCALARS = "a table of strings, whole numbers, true or false"
 _FITS: dict[str, Callable[[Any], bool]] = {
     _TEXT: lambda value: isinstance(value, str),
     _FLAG: lambda value: isinstance(value, bool),
@@ -184,10 +213,21 @@ _FITS: dict[str, Callable[[Any], bool]] = {
     _TABLE: lambda value: isinstance(value, Mapping),
     _INDEX: lambda value: type(value) is int and value >= 0,
     _SCALAR: lambda value: isinstance(value, str | int),
+    _TEXTS: lambda value: isinstance(value, Mapping) and all(map(_FITS[_TEXT], value.values())),
+    _SCALARS: lambda value: isinstance(value, Mapping) and all(map(_FITS[_SCALAR], value.values())),
 }
 _KIND_KEYS = {
-    "loaders": {"parameters": _NAMES},
-    "datasets": {"parameters": _NAMES, "iterable": _FLAG, "hooks": _NAMES},
+    "loaders": {
+        "like": _TEXT,
+        "defaults": _SCALARS,
+        **dict.fromkeys(["parameters", "ignores"], _NAMES),
+        **dict.fromkeys(["builds", "iterates", "options"], _TEXTS),
+    },
+    "datasets": {
+        "like": _TEXT,
+        **dict.fromkeys(["iterable", "shards", "subsets"], _FLAG),
+        **dict.fromkeys(["parameters", "hooks", "idle", "copies", "adds", "replaces", "sets"], _NAMES),
+    },
     "wrappers": {"parameters": _NAMES},
     "handles": {
         **dict.fromkeys(["name", "fork", "pickle"], _TEXT),
@@ -208,8 +248,12 @@ def validate(table: Mapping[str, Any]) -> None:
         if section in table:
             _check_keys(table[section], dict.fromkeys(_shipped_keys(section), _NAMES), section)
     for section, keys in _KIND_KEYS.items():
+        earlier = _shipped_keys(section)
         for name, entry in table.get(section, {}).items():
             _check_keys(entry, keys, f'{section}."{name}"')
+            if (like := entry.get("like")) is not None and like not in earlier:
+                raise ValueError(f'unknown entry `{like}` in `{section}."{name}".like`{_hint(like, earlier)}')
+            earlier.append(name)
     for name, entry in table.get("handles", {}).items():
         _check_handle(entry, {*table["handles"], *_shipped_keys("handles")}, f'handles."{name}"')
 

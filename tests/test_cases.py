@@ -13,8 +13,6 @@ from dslint.rulebook import RULES
 
 CASES = Path(__file__).parent / "cases"
 MARK = re.compile(r"[ \t]*# expect: ([a-z-]+(?:, *[a-z-]+)*)")
-# Loaders that a framework builds out of sight are not traced yet.
-NOT_YET = {"trainer-pins-gpu-samples-by-default", "trainer-workers-with-encodings-on-gpu"}
 # A finding that spans a whole class must not pass for pointing at any line in it.
 MOST_ROWS = 5
 
@@ -57,8 +55,6 @@ def places(finding):
 
 @pytest.mark.parametrize("name", sorted(path.parent.name for path in CASES.glob("*/case.toml")))
 def test_case(name, project):
-    if name in NOT_YET:
-        pytest.skip("the loader is built inside a framework")
     allowed = tomli.loads((CASES / name / "case.toml").read_text(encoding="utf-8"))["allow"]
     marks = stage(CASES / name, project.root)
     assert bool(marks) != name.startswith("ok-")
