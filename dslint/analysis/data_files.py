@@ -1,0 +1,87 @@
+"""Read the YAML and JSON files that a program names: small ones, inside the project only."""
+
+from __future__ import annotations
+
+import json
+import os
+from typing import Any
+
+from dslint.source.globs import is_within
+from dslint.storage import digest
+
+MARK = "data:"
+"""Sets these files apart from modules among the files that a run depends on."""
+SUFFIXES = (".yaml", ".yml", ".json")
+MAX_VALUES = 5_000
+MAX_DEPTH = 20
+_MAX_BYTES = 64_000
+
+
+class DataFiles:
+    def __init__(self, root: str) -> None:
+        self._root = root
+        self._texts: dict[str, str] = {}
+        self._tables: dict[str, dict[Any, Any] | None] = {}
+
+    def text(self, path: str) -> str:
+        """Empty for a file that is missing or that may not be read."""
+        if path not in self._texts:
+            try:
+                self._texts[path] = self._read(path)
+            except (OSError, ValueError):
+                self._texts[path] = ""
+        return self._texts[path]
+
+    def _read(self, path: str) -> str:
+        if not (path.endswith(SUFFIXES) and is_within(path, self._root)):
+            return ""
+        real = os.path.realpath(path)
+        if not is_within(real, os.path.realpath(self._root)) or not os.path.isfile(real):
+            return ""
+        with open(real, "rb") as file:
+            content = file.read(_MAX_BYTES + 1)
+        return content.decode("utf-8-sig") if len(content) <= _MAX_BYTES else ""
+
+    def version(self, path: str) -> str:
+        return digest(self.text(path))
+
+    def table(self, path: str) -> dict[Any, Any] | None:
+        """The file's top-level mapping, which is shared and must not be changed."""
+        if path not in self._tables:
+            text = self.text(path)
+            try:
+                data = (json.loads if path.endswith(".json") else _parse_yaml)(text) if text else None
+            except Exception:  # a malformed scalar raises whatever its constructor does
+                data = None
+            self._tables[path] = data if isinstance(data, dict) and _is_small(data) else None
+        return self._tables[path]
+
+
+def _parse_yaml(text: str) -> object:
+    import yaml
+
+    # The loader in C overflows the stack on deep nesting, where this one raises.
+    loader = yaml.SafeLoader(text)
+    node = loader.get_single_node()
+    if node is None:
+        return {}
+    # Aliases can multiply without bound, so they are counted before anything is built from them.
+    pending = [node]
+    for item in pending:
+        if isinstance(item, yaml.MappingNode):
+            pending += [part for pair in item.value for part in pair]
+        elif isinstance(item, yaml.SequenceNode):
+            pending += item.value
+        if len(pending) > 2 * MAX_VALUES:
+            return None
+    return loader.construct_document(node)
+
+
+def _is_small(data: object) -> bool:
+    pending = [(data, 0)]
+    for item, depth in pending:
+        if isinstance(item, dict | list):
+            pending += [(part, depth + 1) for part in (item.values() if isinstance(item, dict) else item)]
+        if len(pending) > MAX_VALUES or depth > MAX_DEPTH:
+            return False
+    return True

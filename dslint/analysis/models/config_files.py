@@ -1,0 +1,149 @@
+"""Settings that come from a file. Each is an option with a default, since files get edited or replaced."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, TypeAlias
+
+from dslint.analysis.data_files import MAX_DEPTH, MAX_VALUES
+from dslint.analysis.models.builtins import ROLES as BUILTIN_ROLES
+from dslint.analysis.models.paths import places
+from dslint.analysis.models.roles import Call, Role
+from dslint.analysis.values import (
+    FROM_UNSEEN,
+    NONE,
+    Const,
+    Instance,
+    Mapping,
+    Sequence,
+    Unknown,
+    Value,
+    option,
+    spelling_of,
+)
+
+Keys: TypeAlias = tuple[Any, ...]
+_REFERENCE = re.compile(r"\$\{(\.*)([\w.-]+)\}")
+_MAX_TEXT = 400
+
+
+class Conversion:
+    """Turns a file's data into values. With `interpolate`, `${a.b}` is the very option that `a.b` is."""
+
+    def __init__(self, data: dict[Any, Any], *, interpolate: bool) -> None:
+        self._data = data
+        self._interpolate = interpolate
+        self._options: dict[Keys, Value] = {}
+        self._left = 2 * MAX_VALUES
+
+    def whole(self) -> Value:
+        return self._value(self._data, (), 0)
+
+    def _value(self, data: object, keys: Keys, depth: int) -> Value:
+        self._left -= 1
+        if self._left < 0 or depth > MAX_DEPTH:
+            return Unknown(FROM_UNSEEN)
+        if isinstance(data, dict):
+            result = Mapping(is_namespace=self._interpolate)
+            for key, item in data.items():
+                result.slots[key] = self._value(item, (*keys, key), depth + 1)
+            return result
+        if isinstance(data, list) and data:
+            return Sequence(
+                "list", [self._value(item, (*keys, at), depth + 1) for at, item in enumerate(data)]
+            )
+        if self._interpolate and isinstance(data, str) and (reference := _REFERENCE.fullmatch(data)):
+            return self._follow(reference, keys, depth)
+        if keys not in self._options:
+            self._options[keys] = self._scalar(data, keys, depth)
+        return self._options[keys]
+
+    def _scalar(self, data: object, keys: Keys, depth: int) -> Value:
+        if self._interpolate and isinstance(data, str):
+            text = _REFERENCE.sub(lambda found: spelling_of(self._follow(found, keys, depth)) or "${", data)
+            is_known = "${" not in text and text != "???" and len(text) < _MAX_TEXT
+            return option(Const(text)) if is_known else Unknown(FROM_UNSEEN)
+        if isinstance(data, str | None) or (isinstance(data, int | float) and abs(data) < 1e18):
+            return option(Const(data))
+        return Unknown(FROM_UNSEEN)
+
+    def _follow(self, reference: re.Match[str], origin: Keys, depth: int) -> Value:
+        dots, dotted = reference.groups()
+        keys = (*(origin[: -len(dots)] if dots else ()), *dotted.split("."))
+        data: Any = self._data
+        try:
+            for key in keys:
+                data = data[key]
+        except (LookupError, TypeError):
+            return Unknown(FROM_UNSEEN)
+        return self._value(data, keys, depth + 1)
+
+
+def _read(call: Call, path: Value | None, *, interpolate: bool) -> Value | None:
+    for place in places(call, path) if path and not call.vm.worker else ():
+        if data := call.vm.program.data_file(place):
+            return Conversion(data, interpolate=interpolate).whole()
+    return None
+
+
+def _parse_config(call: Call) -> Value:
+    is_json = call.name.startswith("json.")
+    unread = (
+        BUILTIN_ROLES["plain"](call) if is_json else call.vm.library.unknown_call(call.arguments, call.span)
+    )
+    source = next(iter(call.arguments.values()), unread)
+    return _read(call, source.read_from, interpolate=False) or unread
+
+
+def _load_config(call: Call) -> Value:
+    source = call.argument(0, "file_")
+    unread = call.vm.library.unknown_call(call.arguments, call.span)
+    return _read(call, source.read_from or source, interpolate=True) or unread
+
+
+def _merged(call: Call, base: Value | None, over: Value, depth: int) -> Value:
+    if not (isinstance(base, Mapping) and isinstance(over, Mapping)) or depth > MAX_DEPTH:
+        return over
+    mappings = call.vm.mappings
+    result = mappings.copy(base, call.span)
+    result.exact &= over.exact
+    for key, value in mappings.entries(over):
+        result.slots[key] = _merged(call, result.slots.get(key), value, depth + 1)
+    return result
+
+
+def _merge_configs(call: Call) -> Value:
+    """What cannot be read, such as the command line, leaves the defaults as they are."""
+    known = [value for value in call.arguments.positional if isinstance(value, Mapping)]
+    if not known:
+        return call.vm.library.unknown_call(call.arguments, call.span)
+    result: Value = Mapping(exact=len(known) == len(call.arguments.positional), is_namespace=True)
+    for value in known:
+        result = _merged(call, result, value, 0)
+    return result
+
+
+def _override_node(call: Call) -> Value:
+    """Once a tree of attributes may be overridden, the constants in it are only defaults."""
+    vm = call.vm
+    pending = [(call.argument(0), _read(call, call.arguments.get(1, "cfg_filename"), interpolate=False))]
+    seen = set()
+    for node, over in pending:
+        if isinstance(node, Instance) and node not in seen:
+            seen.add(node)
+            given = over.slots if isinstance(over, Mapping) else {}
+            for key, value in {**given, **node.slots}.items():
+                if isinstance(value, Instance):
+                    if value.cls is node.cls:
+                        pending.append((value, given.get(key)))
+                elif key in given or isinstance(value, Const):
+                    vm.state.write(node, key, given.get(key) or option(value))
+    return NONE
+
+
+ROLES: dict[str, Role] = {
+    "parse-config": _parse_config,
+    "load-config": _load_config,
+    "merge-configs": _merge_configs,
+    "override-config-node": _override_node,
+}
