@@ -2,9 +2,25 @@
 
 from __future__ import annotations
 
-from dslint.analysis.records import GpuUse
+from collections.abc import Hashable
+
+from dslint.analysis.records import GpuUse, LostWrite
 from dslint.analysis.sent import Reached
-from dslint.analysis.values import ALWAYS, Function, Guard, Module, OnGpu, Resource, Scope, Value
+from dslint.analysis.sharding import Sharding
+from dslint.analysis.values import (
+    ALWAYS,
+    Function,
+    Guard,
+    Module,
+    OnGpu,
+    Random,
+    Resource,
+    Scope,
+    Seeding,
+    Store,
+    Value,
+    tick,
+)
 from dslint.diagnostic import Location
 
 
@@ -59,8 +75,21 @@ class Worker:
         self.used: dict[Resource, Location] = {}
         self.opened: list[Resource] = []
         self.locks_held = 0
+        self.began = tick()
+        self.entered: set[Location] = set()
+        self.reads: dict[tuple[Store, Hashable], Location] = {}
+        """The attributes, keys and globals that it read before it wrote them."""
+        self.written: set[tuple[Store, Hashable]] = set()
+        self.globals: set[Value] = set()
+        self.accumulated: dict[tuple[Store, Hashable] | Value, LostWrite] = {}
+        self.indexed: dict[Value, Location] = {}
+        self.draws: dict[tuple[Random, Seeding], tuple[Location, bool]] = {}
+        """Where it first drew from each generator, and whether it only ever shuffled with it."""
+        self.processes: dict[Location, tuple[Location, ...]] = {}
+        self.sharding = Sharding()
         self.batch: Value | None = None
         self.returned: list[Reached] = []
         """All that the batch holds."""
+        self.gpu_in_batch: Location | None = None
         self.refilled: list[Value] = []
         """What it put in the slots that it was started without."""

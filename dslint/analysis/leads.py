@@ -61,13 +61,19 @@ def seeds(sources: Sources, libraries: Libraries) -> tuple[dict[str, Leads], dic
     by_fragment: dict[str, set[str]] = defaultdict(set)  # a few short strings are quick to search for
     for word in settings | _last_words(libraries.loaders.names()):
         by_fragment["Loader" if "Loader" in word else word[:9]].add(word)
+    # Many projects have a `Trainer` of their own, so such a word counts only beside its library.
+    homes = {
+        word: name.partition(".")[0]
+        for name in libraries.loaders.names()
+        if "Loader" not in (word := name.rpartition(".")[2])
+    }
     dataset_words = _last_words(libraries.datasets.names())
     sought = hash((*libraries.loaders.names(), *libraries.datasets.names(), *sorted(settings)))
     everything, process_wide = {}, {}
     for path in sources.paths:
         source = sources[path]
         if source.seed is None or source.seed[0] != sought:
-            source.seed = sought, _seed(source, by_fragment, dataset_words)
+            source.seed = sought, _seed(source, by_fragment, dataset_words, homes)
         words, patch, datasets = source.seed[1]
         if words or patch or datasets:
             everything[path] = Leads(_with_aliases(words, source), patch, datasets)
@@ -77,14 +83,25 @@ def seeds(sources: Sources, libraries: Libraries) -> tuple[dict[str, Leads], dic
 
 
 def _seed(
-    source: Source, by_fragment: dict[str, set[str]], dataset_words: set[str]
+    source: Source, by_fragment: dict[str, set[str]], dataset_words: set[str], homes: dict[str, str]
 ) -> tuple[set[str], re.Pattern[str] | None, set[str]]:
     text = source.text
     words = {
         word for fragment, some in by_fragment.items() if fragment in text for word in some if word in text
     }
+    if "hydra" in text and "instantiate" in text:
+        words.add("instantiate")  # what it builds is named only in a configuration file
+    words = {word for word in words if word not in homes or _imports(source, homes[word])}
     patch = _patch_pattern(source) if "ickle" in text or "multiprocessing" in text else None
     return words, patch, _dataset_bases(source, dataset_words)
+
+
+def _imports(source: Source, library: str) -> bool:
+    return library in source.text and any(
+        (statement.module or name).partition(".")[0] == library
+        for statement in source.imports
+        for name, _ in statement.names
+    )
 
 
 def _with_aliases(words: set[str], source: Source) -> set[str]:
@@ -128,6 +145,8 @@ class Search:
             text = self._sources[importer].text
             last = alias.rpartition(".")[2]
             taken = [(name, f"{last}.{name}") for name in offered.names if f"{last}.{name}" in text]
+            if _is_passed_whole(alias, self._sources[importer]):
+                taken.append((min(offered.names, key=offered.names.__getitem__), alias))
         elif statement.is_star:
             taken = [(name, name) for name in offered.names]
         else:
@@ -150,6 +169,16 @@ class Search:
             for statement in self._sources[path].statements
             if not (on_import and statement.is_guarded)
         )
+
+
+def _is_passed_whole(module: str, source: Source) -> bool:
+    """Whether a module is an argument, as of `getattr`, so that any of its names may be used."""
+    if f"{module}," not in source.text and f"{module})" not in source.text:
+        return False
+    name = re.escape(module)
+    use = re.compile(rf"getattr\({name},|, {name}\)(?!\s*(?::|->))")
+    rebinds = re.search(rf"\n[ \t]*{name} =", source.text)
+    return not rebinds and any(use.search(code.text) for code in (*source.definitions, *source.statements))
 
 
 def _close(leads: Leads, source: Source) -> None:

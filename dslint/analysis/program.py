@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import Any
 
+from dslint.analysis.data_files import MARK, DataFiles
 from dslint.analysis.importers import Importers, stem
 from dslint.analysis.leads import Search, seeds
-from dslint.analysis.resolver import Found, Resolver
+from dslint.analysis.registrations import registers_data
+from dslint.analysis.resolver import AddedFolders, Found, Resolver
 from dslint.analysis.sources import Sources
 from dslint.diagnostic import Location
 from dslint.libraries import Libraries
@@ -21,6 +24,7 @@ class Program:
     def __init__(self, sources: Sources, libraries: Libraries) -> None:
         self.sources = sources
         self.libraries = libraries
+        self.data_files = DataFiles(sources.root)
         tables = (
             libraries.loaders,
             libraries.datasets,
@@ -46,6 +50,10 @@ class Program:
         self._units.update({(unit.path, unit.cell.number): unit for unit in units})
         return units
 
+    def data_file(self, path: str) -> dict[Any, Any] | None:
+        self.consulted.add(MARK + path)  # a missing file too, since it may appear
+        return self.data_files.table(path)
+
     def definition(self, deferred: ir.Deferred) -> ir.FunctionDef | ir.ClassDef:
         return self._units[deferred.span.path, deferred.span.cell].definition(deferred)
 
@@ -63,14 +71,24 @@ class Program:
         source = self.sources[path]
         return name in source.text or any(statement.is_star for statement in source.imports)
 
-    def resolve(self, name: str, level: int, importer: str, entry: str, wanted: str | None) -> Found | None:
-        return self._resolver.resolve(name, level, importer, entry, wanted)
+    def resolve(
+        self,
+        name: str,
+        level: int,
+        importer: str,
+        entry: str,
+        wanted: str | None,
+        added: AddedFolders = ((), ()),
+    ) -> Found | None:
+        return self._resolver.resolve(name, level, importer, entry, wanted, added)
 
     def submodule(self, folder: str, name: str) -> Found | None:
         return self._resolver.submodule(folder, name)
 
     def version(self, path: str) -> str:
         """Changes with anything about a file that a run's outcome may depend on."""
+        if path.startswith(MARK):
+            return self.data_files.version(path.removeprefix(MARK))
         if path not in self._versions:
             leads = self.search.leads.get(path)
             names = " ".join(sorted(leads.names)) if leads else ""
@@ -101,6 +119,16 @@ class Program:
         """The modules whose top-level code, outside any guard, may use a loader."""
         paths = (path for path in self.search.leads if not path.endswith("__init__.py"))
         return [path for path in paths if self.search.runs(path, on_import=True, limit=_EFFECT_DISTANCE)]
+
+    @cached_property
+    def registering(self) -> list[str]:
+        """The modules that put a dataset in a registry as they are imported."""
+        leads = sorted(self.search.leads.items())
+        return [
+            path
+            for path, found in leads
+            if path.endswith(".py") and registers_data(self.sources[path], found)
+        ]
 
     @cached_property
     def with_effects(self) -> frozenset[str]:

@@ -67,6 +67,59 @@ class Definition(NamedTuple):
     """None if it is needed by a sample on its way back."""
 
 
+class Unpicklable(NamedTuple):
+    kind: HandleKind
+    span: Location
+    holder: Holder
+
+
+class MissingGlobal(NamedTuple):
+    """A worker reads what only the main process set."""
+
+    name: str
+    read: Location
+    written: Location
+    has_default: bool
+
+
+class Unsharded(NamedTuple):
+    """An iterable dataset whose items do not depend on the worker, or are split after a private shuffle."""
+
+    name: str
+    span: Location
+    shuffled: Location | None
+
+
+Seed = Literal["entropy", "constant", "worker-id", "varies"]
+
+
+class Draw(NamedTuple):
+    """A worker draws from a generator whose state is not new in each worker and epoch."""
+
+    origin: Literal["sent", "global", "imported", "worker", "bound"]
+    """`imported` is a global that each import makes anew; `bound` a stored method of a global generator."""
+    seed: Seed
+    seeded: Location
+    drawn: Location | None
+    holder: Holder | None
+
+
+class LostWrite(NamedTuple):
+    """A worker changes its own copy. `read` is where the main process looks for the change."""
+
+    kind: str
+    """total, pass-counter or cache."""
+    name: str
+    span: Location
+    read: Location | None = None
+
+
+class LargeObject(NamedTuple):
+    kind: str
+    holder: Holder
+    read: Location
+
+
 class Contents(NamedTuple):
     """What a loader's workers hold and do."""
 
@@ -74,6 +127,30 @@ class Contents(NamedTuple):
     gpu_uses: tuple[GpuUse, ...] = ()
     handles: tuple[Handle, ...] = ()
     definitions: tuple[Definition, ...] = ()
+    unpicklables: tuple[Unpicklable, ...] = ()
+    missing_globals: tuple[MissingGlobal, ...] = ()
+    processes: tuple[tuple[Location, ...], ...] = ()
+    """The calls in worker code that lead to each start of a process."""
+    unsharded: Unsharded | None = None
+    draws: tuple[Draw, ...] = ()
+    writes: tuple[LostWrite, ...] = ()
+    large_objects: tuple[LargeObject, ...] = ()
+    gpu_in_batch: Location | None = None
+
+
+class Options(NamedTuple):
+    """A loader's options and surroundings when its workers start."""
+
+    persistent: bool = False
+    may_persist: bool = True
+    pin_memory: Location | None = None
+    shuffles_on_cpu: bool = False
+    default_device: Location | None = None
+    """Where the GPU was made the default device, if it is."""
+    pool: Location | None = None
+    """The call that runs this loader in a pool's process."""
+    runs_again: bool = True
+    """It is iterated for more than one epoch, or by code that was not seen."""
 
 
 class LoaderRecord(NamedTuple):
@@ -88,6 +165,28 @@ class LoaderRecord(NamedTuple):
     at_import: tuple[Location, ...]
     """If importing the script starts the workers, the calls that do, ending with the iteration."""
     contents: Contents
+    options: Options = Options()
+    classes: tuple[str, ...] = ()
+    """The classes that give the samples, inside any library wrappers."""
+    is_traced: bool = False
+    """Whether the dataset is known on every path, and the worker's run came to its end."""
+
+
+class StaleWrite(NamedTuple):
+    """The main process changes what running workers have a copy of."""
+
+    name: str
+    span: Location
+    read: Location
+    loader: LoaderRecord
+    during_epoch: bool
+
+
+class StartMethodCall(NamedTuple):
+    """A `set_start_method` that raises: in each worker's import, or because of an `earlier` call."""
+
+    span: Location
+    earlier: Location | None
 
 
 class Patch(NamedTuple):
@@ -116,3 +215,6 @@ class Observations(NamedTuple):
     loaders: tuple[LoaderRecord, ...]
     patches: tuple[Patch, ...] = ()
     idle_options: tuple[IdleOption, ...] = ()
+    start_method_calls: tuple[StartMethodCall, ...] = ()
+    lost_totals: tuple[tuple[LoaderRecord, LostWrite], ...] = ()
+    stale_writes: tuple[StaleWrite, ...] = ()

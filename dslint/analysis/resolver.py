@@ -7,9 +7,12 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from dslint.analysis.sources import Sources
+
+AddedFolders: TypeAlias = tuple[tuple[str, ...], tuple[str, ...]]
+"""What a program put on `sys.path`, before the script's folder and after it."""
 
 
 class Found(NamedTuple):
@@ -22,7 +25,8 @@ class Found(NamedTuple):
 class Resolver:
     def __init__(self, sources: Sources, libraries: frozenset[str]) -> None:
         self._sources = sources
-        self._installed = libraries | sys.stdlib_module_names
+        # Many projects have a module of their own by the name of Hugging Face's `datasets`.
+        self._installed = (libraries - {"datasets"}) | sys.stdlib_module_names
         self._answers: dict[tuple[object, ...], Found | None] = {}
 
     def submodule(self, folder: str, name: str) -> Found | None:
@@ -34,9 +38,17 @@ class Resolver:
             return Found(f"{base}.py", None)
         return Found(None, base) if self._sources.is_folder(base) else None
 
-    def resolve(self, name: str, level: int, importer: str, entry: str, wanted: str | None) -> Found | None:
+    def resolve(
+        self,
+        name: str,
+        level: int,
+        importer: str,
+        entry: str,
+        wanted: str | None,
+        added: AddedFolders = ((), ()),
+    ) -> Found | None:
         """`wanted` is the name to be taken from the module, which tells a data folder from a package."""
-        key = (name, level, os.path.dirname(importer), os.path.dirname(entry), wanted)
+        key = (name, level, os.path.dirname(importer), os.path.dirname(entry), wanted, added)
         if key not in self._answers:
             parts = [part for part in name.split(".") if part]
             if level:
@@ -45,7 +57,7 @@ class Resolver:
                     folder = os.path.dirname(folder)
                 self._answers[key] = self._below(folder, parts)
             else:
-                candidates = (self._below(root, parts) for root in self._roots(parts, importer, entry))
+                candidates = (self._below(root, parts) for root in self._roots(parts, importer, entry, added))
                 self._answers[key] = next(
                     (found for found in candidates if found and self._offers(found, wanted)), None
                 )
@@ -66,15 +78,20 @@ class Resolver:
     def _is_package(self, folder: str) -> bool:
         return self._sources.exists(os.path.join(folder, "__init__.py"))
 
-    def _roots(self, parts: list[str], importer: str, entry: str) -> Iterator[str]:
+    def _roots(self, parts: list[str], importer: str, entry: str, added: AddedFolders) -> Iterator[str]:
         """Where an absolute import may start, likeliest first."""
         if not parts:
             return
         root = self._sources.root
         is_installed = parts[0] in self._installed
         script_folder = os.path.dirname(entry)
+        before, after = added
+        if parts[0] not in ("torch", *sys.stdlib_module_names):
+            yield from before
         if not self._is_package(script_folder) and parts[0] not in ("torch", *sys.builtin_module_names):
             yield script_folder
+        if after and not is_installed:
+            yield from (script_folder, *after)
         loose = []
         for file in (entry, importer):
             folder = os.path.dirname(file)

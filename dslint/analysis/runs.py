@@ -40,7 +40,31 @@ class Run(NamedTuple):
 
 
 def run(program: Program, entry: Entry) -> Run:
+    """Where a loader's dataset is lost, run again and try what computed names and registries may hold."""
     vm = Interpreter(program, entry.path, as_script=entry.kind == "script")
+    first = _run(vm, entry)
+    has_loaders = bool(first.observations.loaders)
+    can_search = vm.lookups.could_search or (has_loaders and program.registering)
+    if entry.kind == "datasets" or not can_search or not _lost(first):
+        return first
+    vm = Interpreter(program, entry.path, as_script=entry.kind == "script")
+    vm.lookups.is_searching = True
+    vm.lookups.load_registered()
+    second = _run(vm, entry)
+    return second if _named(second) > _named(first) else first
+
+
+def _named(result: Run) -> set[Location]:
+    return {loader.site for loader in result.observations.loaders if loader.classes}
+
+
+def _lost(result: Run) -> bool:
+    """A run that meets no loader may have lost the loader's own class."""
+    sites = {loader.site for loader in result.observations.loaders}
+    return not sites or bool(sites - _named(result))
+
+
+def _run(vm: Interpreter, entry: Entry) -> Run:
     module = vm.imports.run_entry()
     vm.frame = Frame(module, module)
     vm.state.path = frozenset({UNDER_MAIN_GUARD})
@@ -55,7 +79,12 @@ def run(program: Program, entry: Entry) -> Run:
     alone = _datasets_alone(vm)
     return Run(
         Observations(
-            tuple(vm.loaders.records), tuple(vm.pickling.patches.values()), tuple(vm.loaders.idle_options)
+            tuple(vm.loaders.records),
+            tuple(vm.pickling.patches.values()),
+            tuple(vm.loaders.idle_options),
+            tuple(vm.processes.raising.values()),
+            tuple(vm.effects.lost.values()),
+            tuple(vm.effects.stale.values()),
         ),
         alone,
         frozenset(span[:3] for span in vm.calls.entered),
@@ -133,5 +162,5 @@ def _survey(vm: Interpreter, dataset: Instance, cls: Class) -> LoaderRecord:
         vm.datasets.measure(dataset, span)
     sent = {"dataset": dataset, "collate_fn": NONE, "worker_init_fn": NONE}
     with vm.budget.afresh(CLASS_ALONE):
-        names, contents = vm.workers.observe(sent, span, is_loader=False)
+        names, contents, _ = vm.workers.observe(sent, span, is_loader=False)
     return LoaderRecord(span, False, names, Workers("possible"), vm.processes.methods(NONE), (), contents)

@@ -53,6 +53,9 @@ class State:
         else:
             store.slots[key] = value
 
+    def predates(self, store: Store, moment: int) -> bool:
+        return store.born < moment or bool(bisect_right(self._timeless, store.born) % 2)
+
     def attempt(self, guard: Guard, action: Callable[[], T]) -> tuple[T, Changes]:
         """Run `action` where `guard` holds, then take back what it wrote and return that too."""
         outer = self.path, self._overwritten, self._branch_began

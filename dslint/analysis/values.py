@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import count
 from typing import NamedTuple, TypeAlias, TypeGuard
 
+from dslint.analysis.records import Seed
 from dslint.diagnostic import Location
 from dslint.libraries import HandleKind
 from dslint.syntax import ir
@@ -34,7 +35,8 @@ class Hidden(Enum):
     GPU = auto()
     CLOSED = auto()
     LOADED = auto()
-    SHARED = auto()
+    SEED = auto()
+    CONTEXT_USED = auto()
     OPTIONS = auto()
     START_METHOD = auto()
     DEFAULT_DEVICE = auto()
@@ -42,6 +44,10 @@ class Hidden(Enum):
 
 class Value:
     taint = 0
+    spelling: str | None = None
+    """For a path, what it is when every option has its default."""
+    read_from: Value | None = None
+    """For an open file or its text, the path."""
 
 
 MISSING = Value()
@@ -68,7 +74,10 @@ class Choice(Value):
 
 class Write(NamedTuple):
     span: Location
-    main_only: bool
+    main_only: bool = False
+    """A spawned worker, which only imports the modules, would not make this write."""
+    had_default: bool = False
+    function: Location | None = None
 
 
 class Store(Value):
@@ -89,6 +98,10 @@ class Unknown(Store):
     """The default is only typical, as for the number of processors."""
     is_number = False
     is_positive = False
+    is_index = False
+    """It is the very index of the sample being fetched."""
+    made_by: str | None = None
+    """The class, from a library that is not read, that was called to make it."""
 
     def __init__(self, taint: int = 0) -> None:
         self.slots = {}
@@ -127,6 +140,7 @@ class External(Unknown):
         super().__init__(FROM_UNSEEN)
         self.name = name
         self.born = 0
+        self.is_module = False
 
 
 class Device(Value):
@@ -161,6 +175,24 @@ class Resource(Store):
         self.whole = self
         self.under_fork = kind
         self.homes: list[tuple[Store, Hashable]] = []
+
+
+class Random(Store):
+    """A random generator. A library's global one was not `made` anywhere."""
+
+    def __init__(self, name: str, made: Location | None, *, at_import: bool) -> None:
+        super().__init__()
+        self.name = name
+        self.made = made
+        self.at_import = at_import
+
+
+class Seeding(Value):
+    def __init__(self, kind: Seed, span: Location, *, in_worker: bool) -> None:
+        self.kind = kind
+        self.span = span
+        self.in_worker = in_worker
+        self.taint = FROM_FRESH_SEED
 
 
 class Sequence(Store):
@@ -266,6 +298,8 @@ class Function(Store):
         self.top_name = name
         """The top-level function, or the `Class.method`, that it is or is part of."""
         self.defaults: dict[str, Value] = {}
+        self.options: dict[str, Value] = {}
+        """The arguments that a command-line library passes to it."""
         self.pickled_as: Value = self
         """`functools.wraps` makes pickle look for another function."""
         self.main_only = False
@@ -406,6 +440,20 @@ def option(default: Value, *, is_guess: bool = False) -> Value:
     result = Unknown(FROM_UNSEEN)
     result.default, result.is_guess = default, is_guess
     result.is_number = type(default.value) is int
+    result.taint = 0 if result.is_number else FROM_UNSEEN
+    return result
+
+
+def spelling_of(value: Value) -> str | None:
+    """What a string or a path is when every option has its default."""
+    if isinstance(value, External):
+        return {"os.pardir": "..", "os.path.pardir": "..", "os.sep": "/"}.get(value.name)
+    return value.spelling or text_of(value.default if isinstance(value, Unknown) else value)
+
+
+def folder_above(path: Value, levels: int, *, is_path: bool = False) -> Text:
+    result = Text((None,), path.taint & ~FROM_UNSEEN, is_path=is_path)
+    result.spelling = f"{spelling_of(path)}{'/..' * levels}"
     return result
 
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 from functools import partial
+from typing import TYPE_CHECKING, Literal
 
 from dslint.analysis.budget import CLASS_ALONE, WORKER
 from dslint.analysis.choices import conflicts, options_of, possibilities
 from dslint.analysis.frames import Worker
-from dslint.analysis.language.classes import is_local
 from dslint.analysis.part import Part
-from dslint.analysis.records import Contents, Definition, GpuUse, GpuValue, Handle, Holder
+from dslint.analysis.pickled import definition, unpicklable
+from dslint.analysis.records import Contents, Draw, GpuUse, GpuValue, Handle, Holder, LargeObject
 from dslint.analysis.sent import Reached, walk
 from dslint.analysis.values import (
     FROM_WORKER_ID,
@@ -18,19 +19,25 @@ from dslint.analysis.values import (
     NONE,
     Arguments,
     Class,
+    Const,
     External,
     Function,
     Hidden,
     Instance,
+    Mapping,
     Module,
     OnGpu,
     Resource,
     Sequence,
     Store,
+    Tensor,
     Value,
     number,
 )
 from dslint.diagnostic import Location
+
+if TYPE_CHECKING:
+    from dslint.analysis.interpreter import Interpreter
 
 _MAX_RESETS = 4
 
@@ -39,20 +46,22 @@ class Workers(Part):
     def prepare(self) -> None:
         self.received: set[Location] = set()
         """The dataset classes that were sent to a loader, with their bases."""
-        self._known: dict[object, Contents] = {}
+        self._known: dict[object, tuple[Contents, Worker]] = {}
 
     def read_batch(self, dataset: Value, collate: Value, span: Location) -> Value:
         vm = self.vm
         sample = self.state.each(dataset, lambda item: vm.datasets.fetch(item, span))
+        if vm.worker:
+            vm.worker.sharding.yielded(sample)
         samples = Sequence("list", [sample], exact=False)
         return self.state.each(
             collate, lambda item: samples if item is NONE else vm.calls.call(item, Arguments(samples), span)
         )
 
-    def read_global(self, module: Module, name: str, value: Value, span: Location) -> None:
-        """Worker code reads a module's variable."""
-        if not isinstance(value, Class | Function | Module | External):
+    def read_global(self, module: Module, name: str, value: Value, span: Location) -> Value:
+        if self.vm.worker and not isinstance(value, Class | Function | Module | External):
             self.vm.gpu.first_origin([value], span)
+        return self.vm.effects.read(module, name, value, span)
 
     def _run(self, sent: dict[str, Value], span: Location, forget: list[tuple[Store, Hashable]]) -> Worker:
         """Run a worker and undo what it did. It starts without the slots in `forget`."""
@@ -67,6 +76,7 @@ class Workers(Part):
                     vm.calls.call(start, Arguments(number(FROM_WORKER_ID)), span)
             worker.batch = self.read_batch(sent["dataset"], sent["collate_fn"], span)
             worker.returned = list(walk(vm, {"batch": worker.batch}, span, pickled=True).values())
+            worker.gpu_in_batch = _gpu_in_batch(vm, worker.returned)
             worker.refilled = [store.slots.get(key, MISSING) for store, key in forget]
             worker.refilled += walk(vm, {"": Sequence("list", worker.refilled)}, span, pickled=False)
 
@@ -81,7 +91,7 @@ class Workers(Part):
 
     def observe(
         self, sent: dict[str, Value], span: Location, *, is_loader: bool = True
-    ) -> tuple[tuple[str, ...], Contents]:
+    ) -> tuple[tuple[str, ...], Contents, Worker]:
         """The names of the dataset's classes, and what the workers would hold and do."""
         vm = self.vm
         held = walk(vm, sent, span, pickled=False)
@@ -99,9 +109,11 @@ class Workers(Part):
         )
         if snapshot not in self._known:
             self._known[snapshot] = self._contents(sent, held, span)
-        return tuple(filter(None, names)), self._known[snapshot]
+        return tuple(filter(None, names)), *self._known[snapshot]
 
-    def _contents(self, sent: dict[str, Value], held: dict[Value, Reached], span: Location) -> Contents:
+    def _contents(
+        self, sent: dict[str, Value], held: dict[Value, Reached], span: Location
+    ) -> tuple[Contents, Worker]:
         pickled, _ = self.state.attempt(frozenset(), partial(walk, self.vm, sent, span, pickled=True))
         holders = {value: Holder(step.path, step.stored, pickled=False) for value, step in held.items()}
         holders |= {value: Holder(step.path, step.stored, pickled=True) for value, step in pickled.items()}
@@ -113,14 +125,56 @@ class Workers(Part):
             for origin, used in worker.touched.items()
             if origin not in gpu_values and not origin.by_default and used not in worker.gpu_uses
         ]
-        definitions = [found for value in pickled if (found := _definition(value, holders[value]))]
-        definitions += [found for step in worker.returned if (found := _definition(step.value, None))]
-        return Contents(
+        definitions = [found for value in pickled if (found := definition(value, holders[value]))]
+        definitions += [found for step in worker.returned if (found := definition(step.value, None))]
+        contents = Contents(
             tuple(gpu_values.values()),
             (*worker.gpu_uses.values(), *inherited),
             tuple(self._handles(sent, reached, holders, worker, span)),
             tuple(definitions),
+            tuple(filter(None, (unpicklable(self.vm, value, holders[value]) for value in pickled))),
+            tuple(self.vm.effects.missing_globals(worker, set(held))),
+            tuple(worker.processes.values()),
+            worker.sharding.fault(),
+            tuple(self._draws(worker, holders)),
+            tuple(write for write in worker.accumulated.values() if write.kind != "total"),
+            tuple(
+                LargeObject(value.kind if isinstance(value, Sequence) else "dict", holders[value], read)
+                for value, read in worker.indexed.items()
+                if value in holders and isinstance(value, Sequence | Mapping) and _grew_in_a_loop(value)
+            ),
+            worker.gpu_in_batch,
         )
+        return contents, worker
+
+    def _draws(self, worker: Worker, holders: dict[Value, Holder]) -> Iterator[Draw]:
+        sharding = worker.sharding
+        for (generator, seeding), (drawn, only_shuffles) in worker.draws.items():
+            is_split = sharding.stream is not None and sharding.uses_worker and seeding.kind != "worker-id"
+            has_no_epochs = sharding.is_endless and seeding.kind == "worker-id"
+            if (only_shuffles and is_split) or has_no_epochs:
+                continue
+            holder = holders.get(generator)
+            if seeding.in_worker:
+                yield Draw("worker", seeding.kind, seeding.span, drawn, None)
+            else:
+                origin: Literal["sent", "imported", "global"] = (
+                    "sent" if holder else "imported" if generator.at_import else "global"
+                )
+                yield Draw(origin, seeding.kind, generator.made or seeding.span, drawn, holder)
+        for value, holder in holders.items():
+            role = self.vm.library.role_of(value)
+            if (
+                role == "draw-global"
+                and holder.pickled
+                and holder.stored
+                and not getattr(value, "is_module", False)
+            ):
+                yield Draw("bound", "entropy", holder.stored[0], None, holder)
+            elif isinstance(value, Instance) and self.vm.library.role_of(value.cls) == "seeds-itself":
+                seed = value.slots.get("seed")
+                if isinstance(seed, Const) and seed.value is not None:
+                    yield Draw("sent", "constant", value.span, None, holder)
 
     def _gpu_values(
         self, reached: dict[Value, Reached], holders: dict[Value, Holder], worker: Worker
@@ -198,16 +252,25 @@ def _type_name(value: Value) -> str:
     return value.kind if isinstance(value, Sequence) else ""
 
 
-def _definition(value: Value, holder: Holder | None) -> Definition | None:
-    """The class or function that pickle needs for `value`, if another process cannot import it."""
-    needed = value.cls if isinstance(value, Instance) else value
-    needed = getattr(needed, "pickled_as", needed)
-    if not isinstance(needed, Class | Function):
-        return None
-    name, span = needed.name, needed.span
-    noun = "class" if isinstance(needed, Class) else "function"
-    if name == "<lambda>":
-        return Definition(name, noun, span, "lambda", holder)
-    if is_local(needed):
-        return Definition(name, noun, span, "local", holder)
-    return Definition(name, noun, span, "notebook", holder) if needed.module.is_notebook else None
+def _grew_in_a_loop(container: Sequence | Mapping) -> bool:
+    if isinstance(container, Sequence):
+        return not container.exact and container.kind != "range"
+    return not container.is_namespace and (
+        not container.exact or any(isinstance(key, Value) for key in container.slots)
+    )
+
+
+def _gpu_in_batch(vm: Interpreter, batch: list[Reached]) -> Location | None:
+    """Where a tensor went to the GPU that the loader would pin. It looks only inside plain containers."""
+    for step in batch:
+        if isinstance(step.value, Tensor) and all(
+            isinstance(store, Sequence | Mapping) for store, _ in step.places
+        ):
+            for origin in possibilities(vm.gpu.origin(step.value)):
+                if (
+                    isinstance(origin, OnGpu)
+                    and not origin.by_default
+                    and not conflicts(origin.guard, step.guard)
+                ):
+                    return origin.span
+    return None

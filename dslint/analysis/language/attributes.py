@@ -26,11 +26,14 @@ from dslint.analysis.values import (
     Module,
     Native,
     Resource,
+    Sequence,
     Store,
     Super,
     Tensor,
+    Text,
     Unknown,
     Value,
+    folder_above,
 )
 from dslint.diagnostic import Location
 
@@ -46,10 +49,7 @@ class Attributes(Part):
             if name == "__dict__":
                 vm.imports.run(owner)
                 return Mapping(owner)
-            value = vm.imports.attribute(owner, name)
-            if vm.worker:
-                vm.workers.read_global(owner, name, value, span)
-            return value
+            return vm.workers.read_global(owner, name, vm.imports.attribute(owner, name), span)
         if isinstance(owner, Class):
             return self._of_class(owner, name, span)
         if isinstance(owner, Super):
@@ -78,6 +78,9 @@ class Attributes(Part):
             return Native(lambda arguments, _: Descriptor(owner.kind, owner.function, arguments.get(0)))
         if isinstance(owner, Function) and name in ("__name__", "__qualname__"):
             return Const(owner.name)
+        if isinstance(owner, Text) and owner.spelling and name in ("parent", "parents"):
+            above = [folder_above(owner, levels, is_path=True) for levels in range(1, 8)]
+            return above[0] if name == "parent" else Sequence("tuple", above)
         if name == "is_cuda":
             return FALSE  # nothing is taken to be on the GPU without evidence
         if vm.worker and name == "type" and isinstance(owner, Member) and owner.name == "device":
@@ -102,9 +105,10 @@ class Attributes(Part):
         vm = self.vm
         own = self.state.read(owner, name)
         if not may_be_missing(own):
-            return own
+            return vm.effects.read(owner, name, own, span)
         shared = MISSING if owner.is_unread else self.in_lineage(owner.lineage, name)
         if shared is not MISSING:
+            self._note_class_attribute(owner.lineage, name, shared, span)
             return or_else(own, self.state.each(shared, lambda item: self._bind(item, owner, name, span)))
         if own is not MISSING:
             return present(own)
@@ -153,7 +157,15 @@ class Attributes(Part):
         value = self.in_lineage(owner.lineage, name)
         if value is MISSING:
             return Member(owner, name)
+        self._note_class_attribute(owner.lineage, name, value, span)
         return self.state.each(value, lambda item: self._bind(item, owner, name, span))
+
+    def _note_class_attribute(
+        self, lineage: list[Class | Unknown], name: str, value: Value, span: Location
+    ) -> None:
+        if not isinstance(value, Function | Descriptor):
+            home = next(base for base in lineage if isinstance(base, Class) and name in base.slots)
+            self.vm.effects.read(home, name, value, span)
 
     def _of_super(self, proxy: Super, name: str, span: Location) -> Value:
         receiver = proxy.receiver

@@ -118,6 +118,8 @@ class Calls(Part):
             return None
         node = function.node
         self.entered.add(node.span)
+        if vm.worker:
+            vm.worker.entered.add(node.span)
         frame = Frame(Scope(function.scope), function.module, vm.frame, span, function)
         frame.receiver, frame.entered = receiver, state.path
         self._bind(function, arguments, frame.scope, span)
@@ -133,7 +135,7 @@ class Calls(Part):
         return frame
 
     def _bind(self, function: Function, arguments: Arguments, scope: Scope, span: Location) -> None:
-        positional, named = arguments.positional, dict(arguments.named)
+        positional, named = arguments.positional, {**function.options, **arguments.named}
         taken = 0
         for name, kind, _, _ in function.node.parameters:
             value: Value
@@ -144,9 +146,7 @@ class Calls(Part):
                 value = rest = Mapping(exact=not arguments.more_named)
                 rest.slots.update(named.items())
                 rest.taint = taint_of(named.values())
-                rest.writes = {
-                    key: Write(arguments.spans.get(key, span), self.state.main_only) for key in named
-                }
+                rest.writes = {key: Write(arguments.spans.get(key, span)) for key in named}
             elif kind == "positional" and taken < len(positional):
                 value = positional[taken]
                 taken += 1

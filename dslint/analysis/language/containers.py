@@ -18,6 +18,7 @@ from dslint.analysis.language.expressions import SliceKey
 from dslint.analysis.part import Part
 from dslint.analysis.values import (
     FROM_FOREIGN_STREAM,
+    FROM_INDEX,
     FROM_LOOP,
     FROM_UNSEEN,
     MISSING,
@@ -102,6 +103,8 @@ class Containers(Part):
     def iterate(self, value: Value, span: Location) -> Elements:
         vm = self.vm
         value = self._as_tuple(value, "__iter__")
+        if vm.worker and not isinstance(value, Choice | Instance):
+            vm.worker.sharding.iterated(value)
         if isinstance(value, Sequence):
             items, exact = self.elements(value)
             return (
@@ -176,6 +179,10 @@ class Containers(Part):
         container = self._as_tuple(container, "__getitem__")
         if isinstance(container, Choice):
             return self.state.each(container, lambda item: self.get_item(item, key, span))
+        if vm.worker and key.taint:
+            vm.worker.sharding.picked(container, key)
+            if key.taint & FROM_INDEX:
+                vm.worker.indexed.setdefault(container, span)
         if isinstance(container, Mapping):
             return vm.mappings.get_item(container, key, span)
         if isinstance(container, Sequence):
@@ -222,6 +229,8 @@ class Containers(Part):
 
     def set_item(self, container: Value, key: Value, value: Value, span: Location) -> Value:
         vm = self.vm
+        if isinstance(container, Mapping | Sequence):
+            vm.effects.cache(container, key, value, span)
         if isinstance(container, Choice):
             self.state.each(container, lambda item: self.set_item(item, key, value, span))
         elif isinstance(container, Mapping):
@@ -275,6 +284,8 @@ class Containers(Part):
 
     def method(self, sequence: Sequence, name: str, arguments: Arguments, span: Location) -> Value:
         given = arguments.positional
+        if name in ("append", "add", "extend"):
+            self.vm.effects.accumulate(sequence, "", span)
         if name in ("append", "add", "appendleft", "insert") and given:
             sequence.exact &= name == "append"
             self.append(sequence, given[-1], span)

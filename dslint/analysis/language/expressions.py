@@ -74,7 +74,10 @@ class Expressions(Part):
         return Unknown(FROM_UNSEEN) if value is MISSING or value is NEVER else value
 
     def test(self, node: ir.Expr) -> Test:
-        return self.vm.conditions.test(self.evaluate(node))
+        value = self.evaluate(node)
+        if self.vm.worker:
+            self.vm.worker.sharding.steered(value.taint)
+        return self.vm.conditions.test(value)
 
     def call(self, node: ir.Call, *, is_discarded: bool = False) -> Value:
         self.vm.steps += 1
@@ -155,7 +158,11 @@ class Expressions(Part):
     def _yield(self, node: ir.Yield) -> Value:
         frame = self.vm.frame
         value = self.evaluate(node.value)
-        frame.yields += self.vm.containers.iterate(value, node.span).items if node.delegates else [value]
+        items = self.vm.containers.iterate(value, node.span).items if node.delegates else [value]
+        frame.yields += items
+        if self.vm.worker:
+            for item in items:
+                self.vm.worker.sharding.yielded(item)
         return Unknown()
 
     def _comprehension(self, node: ir.Comprehension) -> Value:

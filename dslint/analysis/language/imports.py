@@ -8,7 +8,7 @@ from dslint.analysis.choices import present
 from dslint.analysis.frames import Frame
 from dslint.analysis.language.conditions import MainOnly
 from dslint.analysis.part import Part
-from dslint.analysis.resolver import Found
+from dslint.analysis.resolver import AddedFolders, Found
 from dslint.analysis.values import (
     FROM_UNSEEN,
     MISSING,
@@ -28,13 +28,14 @@ class Imports(Part):
     def prepare(self) -> None:
         self._modules: dict[Found, Module] = {}
         self.imported: set[str] = set()
+        self.added_folders: AddedFolders = (), ()
 
     def run_entry(self) -> Module:
         path = self.vm.path
         if not self.vm.as_script:
             return self.load(path)
         module = Module("__main__", path, None)
-        module.is_notebook = path.endswith(".ipynb")
+        module.is_notebook = module.main_only = path.endswith(".ipynb")
         self.run(module)
         return module
 
@@ -50,7 +51,9 @@ class Imports(Part):
             return
         module.has_run = True
         name = MainOnly(module.name) if module.name == "__main__" else Const(module.name)
-        module.slots.update({"__name__": name, "__file__": Text((None, ".py"))})
+        file = Text((None, ".py"))
+        file.spelling = module.path
+        module.slots.update({"__name__": name, "__file__": file})
         frame = Frame(module, module, self.vm.frame, statement)
         with self.vm.earlier(frame, main_only=module.main_only):
             for unit in self.vm.program.units(module.path):
@@ -58,15 +61,18 @@ class Imports(Part):
 
     def execute(self, node: ir.Import) -> None:
         importer, main_only = self.vm.frame.module, self.state.main_only
+        added = self.added_folders
         if self.vm.program.has_effects_on_import(node):
             self._run_for_effects(node, importer)
 
         def locate(name: str, wanted: str | None = None) -> Value:
-            return self.module_named(name, importer, node.level, wanted, main_only=main_only)
+            return self.module_named(name, importer, node.level, wanted, main_only=main_only, added=added)
 
         def imported() -> Value:
             if node.name is None:
                 whole = locate(node.module)
+                if isinstance(whole, External):
+                    whole.is_module = True
                 top, dotted, rest = node.module.partition(".")
                 if node.alias or not dotted:
                     return whole
@@ -95,8 +101,11 @@ class Imports(Part):
         wanted: str | None = None,
         *,
         main_only: bool = True,
+        added: AddedFolders | None = None,
     ) -> Value:
-        found = self.vm.program.resolve(name, level, importer.path or self.vm.path, self.vm.path, wanted)
+        found = self.vm.program.resolve(
+            name, level, importer.path or self.vm.path, self.vm.path, wanted, added or self.added_folders
+        )
         if found is None:
             return Unknown(FROM_UNSEEN) if level else self.vm.library.external(name)
         is_new = found not in self._modules

@@ -137,6 +137,8 @@ class Mappings(Part):
         if isinstance(mapping.home, Module) and isinstance(token, str):
             return self.vm.imports.attribute(mapping.home, token)
         candidates: list[tuple[Guard, Value]] = []
+        if isinstance(mapping.home, Module) and type(key) is not Text:
+            candidates += self.vm.lookups.members(mapping.home, key)
         for stored, value in self.entries(mapping):
             if _may_match(stored, token) and not (isinstance(mapping.home, Module) and type(key) is not Text):
                 guard = ALWAYS
@@ -154,6 +156,7 @@ class Mappings(Part):
     def get_item(self, mapping: Mapping, key: Value, span: Location) -> Value:
         found = present(self.find(mapping, key))
         if found is not MISSING:
+            found = self.vm.effects.read(mapping.home, self.token(key), found, span)
             if (
                 key.taint
                 and is_simple(found)
@@ -271,6 +274,13 @@ class Mappings(Part):
         return Unknown(mapping.taint)
 
     def _view(self, mapping: Mapping, name: str) -> Elements:
+        if (
+            name != "keys"
+            and isinstance(mapping.home, Module)
+            and (offered := self.vm.lookups.offered(mapping.home))
+        ):
+            members = [Sequence("tuple", [Const(key), value]) for key, value in offered.items()]
+            return Elements([*members] if name == "items" else [*offered.values()], exact=False)
         if name == "keys" or isinstance(mapping.home, Module):
             return self.keys(mapping)
         pairs, exact = self._pairs(mapping)

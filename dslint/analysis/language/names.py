@@ -57,8 +57,8 @@ class Names(Part):
                 if type(value) is Choice or type(value) is Lazy:
                     value = present(self.force(narrow(value, self.state.path)))
                 if value is not MISSING:
-                    if self.vm.worker and type(scope) is Module:
-                        self.vm.workers.read_global(scope, name, value, span)
+                    if type(scope) is Module:
+                        return self.vm.workers.read_global(scope, name, value, span)
                     return value
             scope = scope.parent
         if name in _BUILTINS and not name.startswith("__"):

@@ -23,6 +23,7 @@ from dslint.analysis.values import (
     Text,
     Unknown,
     Value,
+    spelling_of,
     taint_of,
     text_of,
 )
@@ -152,7 +153,11 @@ class Operators(Part):
                 pieces.append(piece)
         if None not in pieces and not is_path:
             return Const(pieces[0] if pieces else "", taint_of(parts))
-        return Text(tuple(pieces) if 0 < len(pieces) < 12 else (None,), taint_of(parts), is_path=is_path)
+        result = Text(tuple(pieces) if 0 < len(pieces) < 12 else (None,), taint_of(parts), is_path=is_path)
+        spellings = [spelling for part in parts if (spelling := spelling_of(part)) is not None]
+        if len(spellings) == len(parts) and sum(map(len, spellings)) < _MAX_TEXT:
+            result.spelling = "".join(spellings)
+        return result
 
     def fill_in(self, template: Value, values: list[Value]) -> Value:
         """`%` formatting and `str.format`."""

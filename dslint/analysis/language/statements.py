@@ -14,16 +14,20 @@ from dslint.analysis.values import (
     FROM_LOOP,
     MISSING,
     NEVER,
+    Class,
     Const,
     Elements,
     Instance,
     Mapping,
+    Module,
     Scope,
     Sequence,
     Stream,
+    Tensor,
     Unknown,
     Value,
     number,
+    tick,
 )
 from dslint.diagnostic import Location
 from dslint.syntax import ir
@@ -108,6 +112,8 @@ class Statements(Part):
     def _update(self, node: ir.Update) -> None:
         vm = self.vm
         old, change = self._value(node.target), self._value(node.value)
+        if vm.worker:
+            self._accumulate(node.target, node.span)
         if isinstance(old, Sequence) and old.kind != "tuple" and node.operator in ("Add", "BitOr"):
             vm.containers.extend(old, change, node.span)
         elif isinstance(old, Mapping) and node.operator == "BitOr":
@@ -116,7 +122,27 @@ class Statements(Part):
             new = vm.operators.binary(node.operator, old, change, node.span)
             if vm.loops and all(isinstance(item, Const) for item in possibilities(new)):
                 new = Unknown(new.taint | FROM_LOOP)
+            vm.effects.is_updating_in_place = isinstance(old, Tensor)
             self.assign(node.target, new, node.span)
+            vm.effects.is_updating_in_place = False
+
+    def _accumulate(self, target: ir.Expr, span: Location) -> None:
+        vm = self.vm
+        if isinstance(target, ir.Attribute) and isinstance(
+            owner := self._value(target.value), Instance | Class | Module
+        ):
+            if not isinstance(self.state.read(owner, target.name), Tensor):  # it may be in shared memory
+                vm.effects.accumulate((owner, target.name), target.name, span)
+        elif isinstance(target, ir.Subscript) and isinstance(
+            held := self._value(target.value), Sequence | Mapping
+        ):
+            vm.effects.accumulate(held, "", span)
+        elif (
+            isinstance(target, ir.Name)
+            and vm.frame.function
+            and target.name in vm.frame.function.node.global_names
+        ):
+            vm.effects.accumulate((vm.frame.module, target.name), target.name, span)
 
     def _return(self, node: ir.Return) -> Flow:
         frame = self.vm.frame
@@ -168,7 +194,7 @@ class Statements(Part):
         elif not items and not exact:
             items = [Unknown(FROM_LOOP)]
         if not exact:
-            vm.loops.append(span)
+            vm.loops.append(tick())
         outer, started = self.state.path, len(vm.loaders.started)
         flow = Flow.NEXT
         try:
@@ -214,6 +240,8 @@ class Statements(Part):
 
     def _while(self, node: ir.While) -> Flow:
         self._forget(node.counters)
+        if self.vm.worker and isinstance(node.test, ir.Literal) and self.vm.frame.function:
+            self.vm.worker.sharding.is_endless |= self.vm.frame.function.node.is_generator
         if self.vm.expressions.test(node.test).yes is None:
             return Flow.NEXT
         flow = self.repeat(Elements([], exact=False), node.span, lambda _: self.run(node.body))

@@ -119,6 +119,12 @@ def _default_dict(call: Call) -> Value:
     return result
 
 
+def _counter(call: Call) -> Value:
+    result = Mapping(exact=not call.arguments.values())
+    result.factory = call.vm.library.external("builtins.int")
+    return result
+
+
 def _get_attribute(call: Call) -> Value:
     vm = call.vm
     default = call.arguments.get(2)
@@ -129,7 +135,7 @@ def _get_attribute(call: Call) -> Value:
             if isinstance(owner, Module) and isinstance(name, Text):
                 vm.imports.run(owner)
                 return present(vm.mappings.find(Mapping(owner), name))
-            return Unknown(FROM_UNSEEN)
+            return vm.lookups.member(owner, name) if isinstance(owner, Module) else Unknown(FROM_UNSEEN)
         text = attribute_name(text)
         if default is None or isinstance(owner, Module | External):
             return vm.attributes.get(owner, text, call.span)
@@ -231,7 +237,7 @@ def _import_module(call: Call) -> Value:
     def load(name: Value) -> Value:
         pieces = pieces_of(vm.conditions.presumed(name) or name)
         if len(pieces) != 1 or pieces[0] is None:
-            return Unknown(FROM_UNSEEN)
+            return vm.lookups.modules(pieces)
         dotted = pieces[0].lstrip(".")
         return vm.imports.module_named(dotted, vm.frame.module, len(pieces[0]) - len(dotted))
 
@@ -255,9 +261,7 @@ ROLES: dict[str, Role] = {
     "last-argument": lambda call: call.argument(
         len(call.arguments.positional) - 1 if call.arguments.positional else 0
     ),
-    **dict.fromkeys(
-        ("object", "process-lock"), lambda call: Instance(call.vm.library.external(call.name), call.span)
-    ),
+    "object": lambda call: Instance(call.vm.library.external(call.name), call.span),
     "integer": _integer,
     "string": _string,
     "boolean": lambda call: call.vm.conditions.negate(call.vm.conditions.negate(call.argument(0))),
@@ -268,6 +272,7 @@ ROLES: dict[str, Role] = {
     "collection": _collection,
     "dict": lambda call: call.vm.mappings.build(call.arguments, call.span),
     "namespace": _namespace,
+    "counter": _counter,
     "default-dict": _default_dict,
     "get-attribute": _get_attribute,
     "set-attribute": _set_attribute,
@@ -282,5 +287,8 @@ ROLES: dict[str, Role] = {
     "copy": _copy,
     "path": _path,
     "import-module": _import_module,
+    "evaluate": lambda call: call.vm.state.each(
+        call.argument(0), lambda code: call.vm.lookups.evaluate(code, call.span)
+    ),
     "variables": _variables,
 }

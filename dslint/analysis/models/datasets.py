@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dslint.analysis.choices import either, is_simple, possibilities, present
+from dslint.analysis.models import chains, frameworks
 from dslint.analysis.part import Part
 from dslint.analysis.values import (
     FROM_FOREIGN_STREAM,
@@ -20,6 +21,7 @@ from dslint.analysis.values import (
     Memoized,
     Partial,
     Sequence,
+    Stream,
     Tensor,
     Unknown,
     Value,
@@ -31,6 +33,8 @@ from dslint.libraries import DatasetKind
 
 _NOT_KEPT = "-"
 """Ends a list of parameters when the class keeps no others."""
+_BY_NAME = "*"
+"""The parameters after it are known only by name."""
 _ITEM_METHODS = ("__getitems__", "__getitem__")
 
 
@@ -57,7 +61,9 @@ class Datasets(Part):
         """Whether a base class is known to give its instances no attributes."""
         return self.vm.library.role_of(base) == "bare-base"
 
-    def is_iterable(self, dataset: Instance) -> bool:
+    def is_iterable(self, dataset: Value) -> bool:
+        if not isinstance(dataset, Instance):
+            return False
         if any(kind.iterable for kind in self.kinds(dataset.lineage)):
             return True
         return (
@@ -92,23 +98,46 @@ class Datasets(Part):
     def initialise(self, instance: Instance, base: External, arguments: Arguments, span: Location) -> bool:
         """Run a library class's constructor. False if the class has none that is known."""
         if (loader := self.tables.loaders.get(base.name)) is not None:
-            self.vm.loaders.initialise(instance, loader, arguments, span)
+            if loader.builds:
+                frameworks.keep_arguments(self.vm, instance, loader.parameters, arguments, span)
+            else:
+                self.vm.loaders.initialise(instance, loader, arguments, span)
             return True
         kind = self.tables.datasets.get(base.name)
         wrapper = self.tables.wrappers.get(base.name) if kind is None else kind
         if wrapper is None or self.is_bare(base):
             return False
         names = wrapper.parameters
+        placed = names[: names.index(_BY_NAME)] if _BY_NAME in names else names
         given = [
-            (names[at] if at < len(names) else f"args[{at}]", value)
+            (placed[at] if at < len(placed) else f"args[{at}]", value)
             for at, value in enumerate(arguments.positional)
         ]
         for name, value in (*given, *arguments.named.items()):
             if name != _NOT_KEPT and (name in names or _NOT_KEPT not in names):
-                self.vm.store(instance, name, present(value), span)
+                kept = (
+                    self._listed(value, span)
+                    if name == "datasets" and not (kind and kind.iterable)
+                    else value
+                )
+                self.vm.store(instance, name, present(kept), span)
                 instance.handed.append(name)
         instance.handed += [name for name in names if name not in instance.handed]
+        if kind:
+            instance.handed = [name for name in instance.handed if name not in kind.idle]
         return True
+
+    def _listed(self, datasets: Value, span: Location) -> Value:
+        """`ConcatDataset` makes a list of what it is given, which may be a generator."""
+        containers = self.vm.containers
+        return self.state.each(
+            datasets,
+            lambda item: (
+                containers.sequence("list", containers.iterate(item, span))
+                if isinstance(item, Stream)
+                else item
+            ),
+        )
 
     def concatenated(self, left: Value, right: Value, span: Location) -> Value:
         if not self.is_dataset(left):
@@ -145,13 +174,11 @@ class Datasets(Part):
             return vm.containers.get_item(dataset, number(FROM_INDEX), span)
         if self.is_iterable(dataset):
             return self.iterate(dataset, span)
-        indices = Sequence("list", [number(FROM_INDEX)], exact=False)
+        index = number(FROM_INDEX)
+        index.is_index = True
+        indices = Sequence("list", [index], exact=False)
         batch = vm.calls.special(dataset, "__getitems__", span, indices)
-        return (
-            vm.containers.any_element(batch, span)
-            if batch
-            else self.get_item(dataset, number(FROM_INDEX), span)
-        )
+        return vm.containers.any_element(batch, span) if batch else self.get_item(dataset, index, span)
 
     def get_item(self, instance: Instance, key: Value, span: Location) -> Value:
         own = self.vm.calls.special(instance, "__getitem__", span, key)
@@ -159,13 +186,16 @@ class Datasets(Part):
             return own
         if (name := text_of(key)) and name in instance.slots:
             return present(self.state.read(instance, name))
-        return self._inherited_item(instance, key, span)
+        return chains.subset(self.vm, instance, key) or self._inherited_item(instance, key, span)
 
     def _inherited_item(self, instance: Instance, key: Value, span: Location) -> Value:
         """What a library's dataset gives: a sample of what it wraps, through its transforms."""
+        vm = self.vm
+        shards = any(kind.shards for kind in self.kinds(instance.lineage))
+        if shards and vm.worker:
+            vm.worker.sharding.yielded(Unknown(FROM_FOREIGN_STREAM))
         if instance in self._unwrapping or not self.is_dataset(instance):
             return Unknown(FROM_UNSEEN)
-        vm = self.vm
         self._unwrapping.append(instance)
         try:
             held = self.held(instance)
@@ -175,7 +205,10 @@ class Datasets(Part):
             if tensors := [vm.gpu.derive([value], span) for value in held if isinstance(value, Tensor)]:
                 samples.append(Sequence("tuple", tensors))
             sample = either(samples) if samples else Unknown(key.taint | FROM_UNSEEN | FROM_FOREIGN_STREAM)
-            return self._transform(held, sample, span)
+            sample = self._transform(held, sample, span)
+            if shards:
+                return Unknown(vm.library.consume([sample], span) | FROM_UNSEEN | FROM_FOREIGN_STREAM)
+            return sample
         finally:
             self._unwrapping.pop()
 
@@ -217,6 +250,14 @@ class Datasets(Part):
         vm = self.vm
         if instance in self._unwrapping:
             return Unknown(FROM_UNSEEN)
+        own = vm.attributes.in_lineage(instance.lineage, "__iter__")
+        if (
+            vm.worker
+            and isinstance(own, Function)
+            and self.is_dataset(instance)
+            and self.is_iterable(vm.worker.dataset)
+        ):
+            vm.worker.sharding.stream = vm.worker.sharding.stream or (instance.cls.name, own.span)
         iterator = vm.calls.special(instance, "__iter__", span)
         if iterator is instance:
             return vm.calls.special(instance, "__next__", span) or Unknown(FROM_UNSEEN)
@@ -266,4 +307,6 @@ class Datasets(Part):
         if name in ("__setattr__", "register_buffer", "add_module") and (key := text_of(arguments.get(0))):
             self.vm.store(instance, key, arguments.get(1) or MISSING, span)
             return NONE
-        return None
+        return chains.method(self.vm, instance, name, arguments, span) or frameworks.builder_method(
+            self.vm, instance, name, arguments, span
+        )

@@ -61,7 +61,7 @@ class Gpu(Part):
         known = self.vm.conditions.presumed(value)
         name = known.value if known else value.pieces[0] if isinstance(value, Text) else None
         if isinstance(name, str):
-            if not name.startswith("cuda"):
+            if not name.startswith(("cuda", "torch.cuda.")):
                 return CPU
             if isinstance(value, Unknown) and known and value.default is known:
                 return Device(self.vm.conditions.equals(value, known))

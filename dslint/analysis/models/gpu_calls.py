@@ -12,6 +12,7 @@ from dslint.analysis.values import (
     Hidden,
     Instance,
     Mapping,
+    Random,
     Sequence,
     Stream,
     Tensor,
@@ -23,7 +24,7 @@ from dslint.analysis.values import (
 def _inputs(call: Call) -> list[Value]:
     vm = call.vm
     vm.library.consume(
-        [value for value in call.arguments.values() if not isinstance(value, Stream)], call.span
+        [value for value in call.arguments.values() if not isinstance(value, Stream | Random)], call.span
     )
     return [
         vm.containers.any_element(value, call.span) if isinstance(value, Stream) else value
@@ -37,6 +38,8 @@ def _new_tensor(call: Call) -> Value:
     if "pin_memory" in named and call.vm.conditions.test(named["pin_memory"]).no is None:
         gpu.use("pinned for the GPU", call.span)
     taint = gpu.derive(_inputs(call), call.span).taint
+    if ".rand" in call.name:
+        taint |= call.vm.randomness.use_arguments(call)
     return gpu.tensor(gpu.new_origin(named.get("device"), call.span), taint)
 
 

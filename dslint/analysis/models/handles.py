@@ -34,12 +34,14 @@ class Handles(Part):
         kinds = self.tables.openers.get(name)
         if not kinds:
             return None
+        path = arguments.get(0, "file")
         if name.startswith("pathlib.Path."):  # the tables count a method's arguments without `self`
             arguments = arguments.shifted(drop=1)
         kind = next((kind for kind in kinds if kind.when is None or self._holds(kind.when, arguments)), None)
         if kind is None:
             return None
         resource = self._make(kind, span)
+        resource.read_from = path
         resource.taint = taint_of(arguments.values()) & ~(FROM_UNSEEN | FROM_FOREIGN_STREAM)
         source = next(iter(arguments.values()), None)
         if kind.wraps and isinstance(source, Resource):
@@ -113,7 +115,10 @@ class Handles(Part):
         part = self.part(resource, f"{name}()", span)
         if name in kind.loads:
             self.state.write(resource.whole, Hidden.LOADED, TRUE)
-        return part or Unknown(taint)
+        result = part or Unknown(taint)
+        if name == "read":
+            result.read_from = resource.read_from
+        return result
 
     def get_item(self, resource: Resource, key: Value, span: Location) -> Value:
         options = key.options if isinstance(key, Choice) else ()

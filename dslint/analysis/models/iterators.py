@@ -114,6 +114,8 @@ def _drains(call: Call) -> Value:
 
 
 def _range(call: Call) -> Value:
+    if call.vm.worker and call.name == "itertools.count":
+        call.vm.worker.sharding.is_endless = True
     result = Sequence("range", [number(call.taint & ~FROM_FOREIGN_STREAM | FROM_LOOP)], exact=False)
     result.taint = call.taint
     return result

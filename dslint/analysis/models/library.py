@@ -3,17 +3,33 @@
 from __future__ import annotations
 
 from dslint.analysis.choices import possibilities
-from dslint.analysis.models import builtins, functions, gpu_calls, iterators, options, pickling, processes
+from dslint.analysis.models import (
+    builtins,
+    commands,
+    config_files,
+    frameworks,
+    functions,
+    gpu_calls,
+    hydra,
+    iterators,
+    options,
+    paths,
+    pickling,
+    processes,
+    randomness,
+)
 from dslint.analysis.models.roles import Call, Role
 from dslint.analysis.part import Part
 from dslint.analysis.values import (
     FROM_UNSEEN,
+    FROM_WORKER_ID,
     MISSING,
     Arguments,
     Const,
     External,
     Instance,
     Mapping,
+    Random,
     Resource,
     Sequence,
     Stream,
@@ -27,12 +43,18 @@ from dslint.diagnostic import Location
 
 ROLES: dict[str, Role] = {
     **builtins.ROLES,
+    **commands.ROLES,
+    **config_files.ROLES,
+    **frameworks.ROLES,
     **functions.ROLES,
     **gpu_calls.ROLES,
+    **hydra.ROLES,
     **iterators.ROLES,
     **options.ROLES,
+    **paths.ROLES,
     **pickling.ROLES,
     **processes.ROLES,
+    **randomness.ROLES,
 }
 
 
@@ -88,7 +110,14 @@ class Library(Part):
         if made:
             return made
         role = ROLES.get(self.tables.calls.get(name) or "")
-        return role(Call(vm, name, arguments, span)) if role else self.unknown_call(arguments, span)
+        if role is None and vm.worker and any(word in name.lower() for word in ("worker", "shard")):
+            return self.unknown_call(arguments, span, FROM_WORKER_ID)  # it may well ask which worker this is
+        if role:
+            return role(Call(vm, name, arguments, span))
+        result = self.unknown_call(arguments, span)
+        if method[:1].isupper() and isinstance(result, Unknown):
+            result.made_by = method
+        return result
 
     def call_member(self, receiver: Value, name: str, arguments: Arguments, span: Location) -> Value:
         """Call a method that the program does not define."""
@@ -99,6 +128,8 @@ class Library(Part):
             return vm.mappings.method(receiver, name, arguments, span)
         if isinstance(receiver, Const | Text):
             return vm.operators.string_method(receiver, name, arguments, span)
+        if isinstance(receiver, Random):
+            return vm.randomness.method(receiver, name, arguments, span)
         if isinstance(receiver, Resource):
             return vm.handles.method(receiver, name, arguments, span)
         if isinstance(receiver, Stream) and name in ("next", "__next__"):
@@ -129,6 +160,10 @@ class Library(Part):
                     taint |= taint_of(self.vm.containers.iterate(item, span).items)
                 elif isinstance(item, Resource):
                     self.vm.handles.use(item, span)
+                elif isinstance(item, Random):
+                    taint |= self.vm.randomness.draw(item, "", Arguments(), span).taint
+        if self.vm.worker:
+            self.vm.worker.sharding.steered(taint & FROM_WORKER_ID)
         return taint
 
     def unknown_call(

@@ -9,9 +9,11 @@ from functools import partial
 from typing import NamedTuple
 
 from dslint.analysis.choices import conflicts, options_of, or_else, possibilities, present
+from dslint.analysis.frames import Worker
 from dslint.analysis.models.processes import Context
 from dslint.analysis.part import Part
-from dslint.analysis.records import IdleOption, LoaderRecord, Workers
+from dslint.analysis.records import IdleOption, LoaderRecord, Options, Workers
+from dslint.analysis.tracing import trace
 from dslint.analysis.values import (
     FROM_FOREIGN_STREAM,
     FROM_LOOP,
@@ -21,7 +23,10 @@ from dslint.analysis.values import (
     Arguments,
     Const,
     Guard,
+    Hidden,
     Instance,
+    Random,
+    Stream,
     Unknown,
     Value,
 )
@@ -53,7 +58,7 @@ class Loaders(Part):
         self.idle_options: list[IdleOption] = []
         self.started: list[tuple[Instance, Location]] = []
         self._starts: Counter[Instance | Location] = Counter()
-        self._feeding: list[Instance] = []
+        self.being_fed: list[Instance] = []
 
     def is_loader(self, value: Value) -> bool:
         return value in self.built
@@ -61,13 +66,15 @@ class Loaders(Part):
     @property
     def is_feeding(self) -> bool:
         """Whether the code being run is inside a loop over a loader's batches."""
-        return bool(self._feeding)
+        return bool(self.being_fed)
 
     def initialise(self, loader: Instance, kind: LoaderKind, arguments: Arguments, span: Location) -> None:
         torch_kind = self.tables.loaders.get(TORCH_LOADER) or kind
         options = dict(zip(kind.parameters or torch_kind.parameters, arguments.positional, strict=False))
-        options.update(arguments.named)
+        options.update(item for item in arguments.named.items() if item[0] not in kind.ignores)
         is_open = arguments.more_named or arguments.more_positional
+        for name, usual in () if is_open else kind.defaults.items():
+            options[name] = or_else(options.get(name, MISSING), Const(usual))
         count = Unknown(FROM_UNSEEN) if is_open else Const(0)
         options["num_workers"] = or_else(options.get("num_workers", MISSING), count)
         options.setdefault("dataset", Unknown(FROM_UNSEEN))
@@ -114,16 +121,24 @@ class Loaders(Part):
             if isinstance(item, Instance) and item in self.built and self._starts[item] == 0:
                 self.start(item, span)
 
-    def start(self, loader: Instance, span: Location | None) -> Value:
+    def start(self, loader: Instance, span: Location | None, *, is_next_round: bool = False) -> Value:
         """Iterate a loader and return a batch. Without a span, it was never seen to be iterated."""
         vm = self.vm
         batch = Unknown(FROM_UNSEEN | FROM_LOOP | FROM_FOREIGN_STREAM)
         built = self.built[loader]
+        if (
+            vm.worker
+            and span
+            and any(
+                workers.presence == "some" for _, workers in self._counts(self.option(loader, "num_workers"))
+            )
+        ):
+            vm.processes.start_process(built.site)
         if vm.worker or conflicts(built.path, self.state.path):
             return batch
         if span:
             self.started.append((loader, span))
-        at_import = vm.frame.trail(span) if span and self._is_importing() else ()
+        at_import = vm.frame.trail(span) if span and self.is_importing else ()
         self._starts.update([loader, built.site])
         is_spent = self._starts[loader] > _MAX_STARTS_OF_ONE_LOADER
         if is_spent or self._starts[built.site] > _MAX_STARTS_FROM_ONE_PLACE:
@@ -135,12 +150,19 @@ class Loaders(Part):
         counts = list(self._counts(self.option(loader, "num_workers")))
         for guard, workers in counts:
             if not conflicts(guard, self.state.path | built.path):
-                self.state.attempt(guard | built.path, partial(self._survey, loader, workers, at_import))
+                runs_again = span is None or self._starts[loader] > 1
+                survey = partial(self._survey, loader, workers, at_import, runs_again=runs_again)
+                (record, worker), _ = self.state.attempt(guard | built.path, survey)
+                if workers is not NO_WORKERS:
+                    vm.effects.started(loader, record, worker, is_next_round=is_next_round)
+        if span and not any(workers is NO_WORKERS for _, workers in counts):
+            self._run_sampler(loader, span)
         if span and all(workers is NO_WORKERS for _, workers in counts):
             vm.workers.read_batch(dataset, self.option(loader, "collate_fn"), span)
         return batch
 
-    def _is_importing(self) -> bool:
+    @property
+    def is_importing(self) -> bool:
         """Whether a spawned worker, which imports the script again, would run this code too."""
         is_imported_again = self.vm.as_script and not self.vm.path.endswith((".ipynb", "__main__.py"))
         return is_imported_again and not self.state.main_only
@@ -161,28 +183,75 @@ class Loaders(Part):
                 is_positive = isinstance(item, Unknown) and item.is_positive
                 yield guard | has_workers, Workers("some" if is_positive else "possible")
 
-    def _survey(self, loader: Instance, workers: Workers, at_import: tuple[Location, ...]) -> None:
+    def _run_sampler(self, loader: Instance, span: Location) -> None:
+        """A sampler's generator runs in the main process, after the workers have their copies."""
+        for name in ("sampler", "batch_sampler"):
+            sampler = self.option(loader, name)
+            if isinstance(sampler, Instance) and any(
+                map(self.vm.datasets.is_dataset, sampler.slots.values())
+            ):
+                indices = self.vm.calls.special(sampler, "__iter__", span)
+                if isinstance(indices, Stream):
+                    with self.feeding(len(self.started) - 1):
+                        self.vm.containers.iterate(indices, span)
+
+    def _is_on(self, loader: Instance, name: str) -> bool:
+        """Whether a switch is on, at least by default."""
+        value, conditions = self.option(loader, name), self.vm.conditions
+        return conditions.test(value).no is None or all(
+            self._is_set(item, False) for item in possibilities(value)
+        )
+
+    def _options(self, loader: Instance, *, runs_again: bool) -> Options:
+        vm, process = self.vm, self.state.process
+        generators = possibilities(self.option(loader, "generator"))
+        on_cpu = all(
+            item is NONE or (isinstance(item, Random) and not possibilities(vm.gpu.origin(item)))
+            for item in generators
+        )
+        pin = loader.writes.get("pin_memory")
+        return Options(
+            persistent=self._is_on(loader, "persistent_workers"),
+            may_persist=vm.conditions.test(self.option(loader, "persistent_workers")).yes is not None,
+            pin_memory=pin.span if pin and self._is_on(loader, "pin_memory") else None,
+            shuffles_on_cpu=on_cpu and self._is_on(loader, "shuffle"),
+            default_device=process.writes[Hidden.DEFAULT_DEVICE].span if vm.gpu.default_is_gpu else None,
+            pool=vm.processes.pool,
+            runs_again=runs_again,
+        )
+
+    def _survey(
+        self, loader: Instance, workers: Workers, at_import: tuple[Location, ...], *, runs_again: bool
+    ) -> tuple[LoaderRecord, Worker]:
         vm = self.vm
         site = self.built[loader].site
         sent = {name: self.option(loader, name) for name in ("dataset", "collate_fn", "worker_init_fn")}
-        datasets, contents = vm.workers.observe(sent, site)
+        earlier, vm.budget.gave_up = vm.budget.gave_up, None
+        datasets, contents, worker = vm.workers.observe(sent, site)
+        classes, is_whole = trace(vm, sent["dataset"])
+        is_traced = is_whole and vm.budget.gave_up is None
+        vm.budget.gave_up = earlier or vm.budget.gave_up
         methods = vm.processes.methods(self.option(loader, "multiprocessing_context"))
-        self.records.append(LoaderRecord(site, True, datasets, workers, methods, at_import, contents))
+        record = LoaderRecord(site, True, datasets, workers, methods, at_import, contents)
+        options = self._options(loader, runs_again=runs_again)
+        self.records.append(record._replace(options=options, classes=classes, is_traced=is_traced))
+        return self.records[-1], worker
 
     def start_again(self, since: int) -> None:
         """A loop's next round starts its loaders again, with whatever this round changed."""
         for loader, span in dict(self.started[since:]).items():
-            self.start(loader, span)
+            self.start(loader, span, is_next_round=True)
 
     @contextmanager
     def feeding(self, since: int) -> Iterator[None]:
         """Run the body of a loop over the loaders that were started since then."""
-        before = len(self._feeding)
-        self._feeding += [loader for loader, _ in self.started[since:]]
+        before = len(self.being_fed)
+        self.being_fed += [loader for loader, _ in self.started[since:]]
         try:
             yield
         finally:
-            del self._feeding[before:]
+            self.vm.effects.finished_feeding(self.being_fed[before:])
+            del self.being_fed[before:]
 
     def start_the_rest(self) -> None:
         """A loader that was handed to unseen code is iterated there."""

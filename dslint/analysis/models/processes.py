@@ -2,27 +2,33 @@
 
 from __future__ import annotations
 
-from dslint.analysis.choices import possibilities
+from dslint.analysis.choices import may_be_missing, possibilities
 from dslint.analysis.language.conditions import MainOnly
 from dslint.analysis.models.roles import Call, Role
 from dslint.analysis.part import Part
+from dslint.analysis.records import StartMethodCall
 from dslint.analysis.values import (
+    FALSE,
     FROM_FRESH_SEED,
     FROM_UNSEEN,
     FROM_WORKER_ID,
+    MISSING,
     NONE,
     Arguments,
     Const,
     External,
     Hidden,
+    Instance,
     Mapping,
+    Sequence,
     Unknown,
     Value,
     number,
     text_of,
 )
-from dslint.diagnostic import START_METHODS, StartMethod
+from dslint.diagnostic import START_METHODS, Location, StartMethod
 
+_CATCHING = frozenset({"RuntimeError", "Exception", "BaseException"})
 _MAIN_PID, _WORKER_PID = 1001, 1002
 
 
@@ -35,6 +41,22 @@ class Context(External):
 
 
 class Processes(Part):
+    def prepare(self) -> None:
+        self.raising: dict[Location, StartMethodCall] = {}
+        self.pool: Location | None = None
+        """The call that is running the current code in a pool's process."""
+        self.has_asked = False
+        """The program has looked whether a start method is set yet."""
+
+    def use_context(self, span: Location) -> None:
+        """Using the default context settles the start method."""
+        if not self.vm.worker and self.state.read(self.state.process, Hidden.CONTEXT_USED) is MISSING:
+            self.vm.store(self.state.process, Hidden.CONTEXT_USED, NONE, span)
+
+    def start_process(self, span: Location) -> None:
+        if worker := self.vm.worker:
+            worker.processes.setdefault(span, self.vm.frame.trail(span, worker.depth))
+
     def methods(self, context: Value) -> tuple[StartMethod, ...] | None:
         """The start methods that the code selects for a loader; None if it may leave the default."""
         chosen: set[str | None] = set()
@@ -56,9 +78,62 @@ class Processes(Part):
 
 
 def _set_start_method(call: Call) -> Value:
-    state = call.vm.state
-    state.write(state.process, Hidden.START_METHOD, call.argument(0, "method"))
+    vm, state = call.vm, call.vm.state
+    method = call.argument(0, "method")
+    handlers = (handler for block in vm.statements.catching for handler in block.handlers)
+    is_caught = any(not handler.catches or _CATCHING.intersection(handler.catches) for handler in handlers)
+    is_forced = vm.conditions.test(call.arguments.get(1, "force") or FALSE).yes is not None
+    if not (is_caught or is_forced or vm.processes.has_asked or vm.worker):
+        if not may_be_missing(state.read(state.process, Hidden.CONTEXT_USED)):
+            earlier = state.process.writes[Hidden.CONTEXT_USED].span
+            if earlier != call.span:
+                vm.processes.raising[call.span] = StartMethodCall(call.span, earlier)
+        elif vm.loaders.is_importing and text_of(vm.conditions.presumed(method)) in ("spawn", "forkserver"):
+            vm.processes.raising[call.span] = StartMethodCall(call.span, None)
+    state.write(state.process, Hidden.START_METHOD, method)
+    vm.processes.use_context(call.span)
     return NONE
+
+
+def _get_start_method(call: Call) -> Value:
+    if call.arguments.values():
+        call.vm.processes.has_asked = True
+    else:
+        call.vm.processes.use_context(call.span)
+    return Unknown()
+
+
+def _shared_object(call: Call) -> Value:
+    call.vm.processes.use_context(call.span)
+    return (
+        Instance(call.vm.library.external(call.name), call.span)
+        if "Lock" in call.name
+        else Unknown(FROM_UNSEEN)
+    )
+
+
+def _pool(call: Call) -> Value:
+    call.vm.processes.start_process(call.span)
+    return Instance(call.vm.library.external(call.name), call.span)
+
+
+def _pool_call(call: Call) -> Value:
+    """A pool's processes are daemons, which may have no children."""
+    vm = call.vm
+    given = call.arguments.get(2) or Sequence("tuple")
+    item = given if "apply" in call.name else vm.containers.any_element(given, call.span)
+    is_spread = "apply" in call.name or "star" in call.name
+    outer, vm.processes.pool = vm.processes.pool, call.span
+    try:
+        vm.state.attempt(
+            frozenset(),
+            lambda: _run_in_child(
+                call, call.argument(1), [] if is_spread else [item], item if is_spread else None
+            ),
+        )
+    finally:
+        vm.processes.pool = outer
+    return Unknown(FROM_UNSEEN)
 
 
 def _get_context(call: Call) -> Value:
@@ -83,6 +158,7 @@ def _spawn_ranks(call: Call) -> Value:
 
 
 def _process(call: Call) -> Value:
+    call.vm.processes.start_process(call.span)
     return _run_in_child(call, call.argument(1, "target"), [], call.arguments.get(3, "args"))
 
 
@@ -118,6 +194,11 @@ def _worker_info(call: Call) -> Value:
 
 ROLES: dict[str, Role] = {
     "set-start-method": _set_start_method,
+    "get-start-method": _get_start_method,
+    "process-lock": _shared_object,
+    "shared-object": _shared_object,
+    "process-pool": _pool,
+    "pool-call": _pool_call,
     "get-context": _get_context,
     "spawn-ranks": _spawn_ranks,
     "process": _process,

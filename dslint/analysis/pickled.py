@@ -1,0 +1,60 @@
+"""What pickle makes of the things that are sent."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from dslint.analysis.language.classes import is_local
+from dslint.analysis.records import Definition, Holder, Unpicklable
+from dslint.analysis.values import (
+    Bound,
+    Class,
+    External,
+    Function,
+    Instance,
+    Memoized,
+    Module,
+    Random,
+    Stream,
+    Value,
+)
+
+if TYPE_CHECKING:
+    from dslint.analysis.interpreter import Interpreter
+
+
+def definition(value: Value, holder: Holder | None) -> Definition | None:
+    """The class or function that pickle needs for `value`, if another process cannot import it."""
+    if isinstance(value, Bound) and isinstance(method := value.function, Function):
+        is_mangled = method.name.startswith("__") and not method.name.endswith("__")
+        return Definition(method.name, "method", method.span, "mangled", holder) if is_mangled else None
+    needed = value.cls if isinstance(value, Instance) else value
+    needed = getattr(needed, "pickled_as", needed)
+    if not isinstance(needed, Class | Function):
+        return None
+    found = Definition(
+        needed.name, "class" if isinstance(needed, Class) else "function", needed.span, "local", holder
+    )
+    if needed.name == "<lambda>":
+        return found._replace(home="lambda")
+    if is_local(needed):
+        return found
+    if needed.module.is_notebook:
+        return found._replace(home="notebook")
+    return found._replace(home="main-only") if needed.main_only and needed.module.name == "__main__" else None
+
+
+def unpicklable(vm: Interpreter, value: Value, holder: Holder) -> Unpicklable | None:
+    """Objects that are no handles, and that pickle refuses."""
+    kinds = vm.program.libraries.handles
+    if isinstance(value, Stream) and value.kind:
+        kind, span = value.kind, value.span
+    elif isinstance(value, Memoized) and not value.is_decorator:
+        kind, span = kinds["cache-wrapper"], value.span
+    elif isinstance(value, Random) and value.made and value.name == "torch.Generator":
+        kind, span = kinds["torch-generator"], value.made
+    elif holder.stored and (isinstance(value, Module) or (isinstance(value, External) and value.is_module)):
+        kind, span = kinds["module"], holder.stored[0]
+    else:
+        return None
+    return Unpicklable(kind, span, holder)

@@ -1,0 +1,45 @@
+"""DSL202: a handle that workers would open for themselves is opened first by the main process."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from dslint.analysis.records import Observations
+from dslint.checks.common import (
+    Methods,
+    calls,
+    handed_over,
+    severity,
+    step,
+    story,
+    with_workers,
+)
+from dslint.checks.shared_handle import failures
+from dslint.diagnostic import Diagnostic
+
+CODE = "DSL202"
+
+
+def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
+    for loader in with_workers(seen):
+        for handle in loader.contents.handles:
+            methods, detail = failures(handle, loader, configured)
+            if not methods or not handle.is_lazy:
+                continue
+            opened = handle.trail[-1]
+            steps = [*calls(handle.trail, "the main process gets there from here"), handed_over(loader)]
+            yield Diagnostic(
+                CODE,
+                "handle-opened-early",
+                severity(loader),
+                f"{handle.kind.name} is opened lazily, but the main process opens it before workers start",
+                opened,
+                help=(
+                    "close and forget it after that first use, or check "
+                    "`os.getpid()` and drop it in `__getstate__`"
+                ),
+                label="workers then find it open already",
+                detail=detail,
+                start_methods=methods,
+                related=story(opened, [*steps, *step(handle.used, "used in a worker here")]),
+            )

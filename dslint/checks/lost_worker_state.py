@@ -1,0 +1,61 @@
+"""DSL503: worker code writes state that ends with the worker."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from dslint.analysis.records import Observations
+from dslint.checks.common import (
+    Methods,
+    handed_over,
+    in_play,
+    severity,
+    step,
+    story,
+    with_workers,
+)
+from dslint.diagnostic import Diagnostic
+
+CODE = "DSL503"
+_KINDS = {
+    "total": (
+        "the main process reads what workers add up, and sees none of it",
+        "return it with the sample, or keep it in shared memory",
+    ),
+    "pass-counter": (
+        "each epoch's workers count from the start again",
+        "set the epoch from the main process, as `set_epoch` does",
+    ),
+    "cache": (
+        "what workers cache is thrown away after each epoch",
+        "pass `persistent_workers=True`, or fill the cache before workers start",
+    ),
+}
+
+
+def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
+    writes = list(seen.lost_totals)
+    for loader in with_workers(seen):
+        options = loader.options
+        if options.runs_again and (not options.may_persist or not loader.is_loader):
+            writes += [
+                (loader, write)
+                for write in loader.contents.writes
+                if loader.is_loader or write.kind != "cache"
+            ]
+    for loader, write in writes:
+        message, advice = _KINDS[write.kind]
+        yield Diagnostic(
+            CODE,
+            "lost-worker-state",
+            severity(loader),
+            message,
+            write.span,
+            help=advice,
+            label="changes only this worker's copy",
+            detail="Nothing fails: the change is silently lost when the worker ends.",
+            start_methods=in_play(loader, configured),
+            related=story(
+                write.span, [*step(write.read, "read in the main process here"), handed_over(loader)]
+            ),
+        )

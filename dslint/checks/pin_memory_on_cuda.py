@@ -1,0 +1,42 @@
+"""DSL104: a loader pins batches that are already on the GPU."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from dslint.analysis.records import Observations
+from dslint.checks.common import (
+    Methods,
+    in_play,
+    story,
+)
+from dslint.diagnostic import Diagnostic, Related
+
+CODE = "DSL104"
+
+
+def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
+    for loader in seen.loaders:
+        pinned, on_gpu = loader.options.pin_memory, loader.contents.gpu_in_batch
+        # Forked workers fail before there is a batch to pin, which other rules report.
+        is_reached = loader.workers.presence == "none" or "fork" not in in_play(loader, configured)
+        if pinned and on_gpu and is_reached:
+            steps = [
+                Related(on_gpu, "the batch is on the GPU from here"),
+                Related(loader.site, "this loader pins it"),
+            ]
+            yield Diagnostic(
+                CODE,
+                "pin-memory-on-cuda",
+                "error",
+                "`pin_memory` is on, and the batch holds a CUDA tensor",
+                pinned,
+                help="turn `pin_memory` off, or keep batches on the CPU until the training loop",
+                label="only CPU tensors can be pinned",
+                detail=(
+                    "The loader raises \"cannot pin 'torch.cuda.FloatTensor' "
+                    'only dense CPU tensors can be pinned".'
+                ),
+                start_methods=in_play(loader, configured),
+                related=story(pinned, steps),
+            )

@@ -1,0 +1,45 @@
+"""DSL304: `set_start_method` is called where it raises."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from dslint.analysis.records import Observations
+from dslint.checks.common import (
+    PICKLING,
+    Methods,
+    handed_over,
+    in_play,
+    severity,
+    story,
+    with_workers,
+)
+from dslint.diagnostic import Diagnostic, Related, Severity
+
+CODE = "DSL304"
+
+
+def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
+    loaders = [loader for loader in with_workers(seen) if loader.is_loader]
+    for span, earlier in seen.start_method_calls:
+        if earlier and seen.loaders:
+            level: Severity = "error"
+            methods, steps = configured, [Related(earlier, "this settled it")]
+        elif loaders and (methods := in_play(loaders[0], configured, PICKLING)):
+            level, steps = severity(loaders[0]), [handed_over(loaders[0])]
+        else:
+            continue
+        yield Diagnostic(
+            CODE,
+            "start-method-misuse",
+            level,
+            "the start method is set after it was settled"
+            if earlier
+            else "the start method is set again by each worker's import",
+            span,
+            help="call it once, first thing under the `__main__` guard, or pass `force=True`",
+            label="raises",
+            detail='"RuntimeError: context has already been set"',
+            start_methods=methods,
+            related=story(span, steps),
+        )

@@ -1,0 +1,65 @@
+"""DSL402: a function or class that pickle cannot find by name is sent."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from dslint.analysis.records import Definition, Observations
+from dslint.checks.common import (
+    PICKLING,
+    Methods,
+    handed_over,
+    in_play,
+    severity,
+    stores,
+    story,
+    with_workers,
+)
+from dslint.diagnostic import Diagnostic
+
+CODE = "DSL402"
+_FLAWS = {
+    "lambda": ("a lambda", '"Can\'t pickle <function <lambda>>", or "Can\'t pickle local object".'),
+    "local": ("the local {noun} `{name}`", '"AttributeError: Can\'t pickle local object".'),
+    "mangled": ("the private method `{name}`", "The worker dies with \"object has no attribute '{name}'\"."),
+}
+_HANGS = "A batch that cannot be pickled is dropped, and the loader waits for it for ever."
+
+
+def is_default_factory(definition: Definition) -> bool:
+    """A `defaultdict` is reported as state, since the remedy is another dict."""
+    return definition.holder is not None and definition.holder.path.endswith(".default_factory")
+
+
+def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
+    for loader in with_workers(seen):
+        for definition in loader.contents.definitions:
+            holder = definition.holder
+            methods = in_play(loader, configured, PICKLING if holder else None)
+            is_lost_batch = holder is None and (definition.noun != "class" or not loader.is_loader)
+            if (
+                not methods
+                or definition.home not in _FLAWS
+                or is_default_factory(definition)
+                or is_lost_batch
+            ):
+                continue
+            what, detail = (text.format(**definition._asdict()) for text in _FLAWS[definition.home])
+            yield Diagnostic(
+                CODE,
+                "unpicklable-callable",
+                severity(loader),
+                f"`{holder.path}` needs {what}, which cannot be pickled"
+                if holder
+                else f"batches hold {what}, which cannot be pickled",
+                definition.span,
+                help=(
+                    "give the method a name with one leading underscore"
+                    if definition.home == "mangled"
+                    else "define it at module level, and bind any arguments with `functools.partial`"
+                ),
+                label="workers cannot import this",
+                detail=detail if holder else _HANGS,
+                start_methods=methods,
+                related=story(definition.span, [*stores(holder), handed_over(loader)]),
+            )
