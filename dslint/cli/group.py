@@ -7,6 +7,7 @@ import click
 from dslint import __version__
 from dslint.cli.check import check
 from dslint.cli.explain import explain
+from dslint.cli.loaders import loaders
 from dslint.cli.server import server
 from dslint.cli.verify import verify
 from dslint.errors import DslintError
@@ -15,7 +16,9 @@ _HELP_FLAGS = ("-h", "--help")
 _VERSION_FLAGS = ("-V", "--version")
 
 
-@click.group(commands=[check, explain, server, verify], context_settings={"help_option_names": _HELP_FLAGS})
+@click.group(
+    commands=[check, explain, loaders, server, verify], context_settings={"help_option_names": _HELP_FLAGS}
+)
 @click.version_option(__version__, *_VERSION_FLAGS, message="dslint %(version)s")
 def _group() -> None:
     """Find the faults that break PyTorch DataLoader workers, without running the code.

@@ -15,9 +15,15 @@ if TYPE_CHECKING:
 __all__ = ["Analysis", "LoaderSite", "analyse"]
 
 
-def analyse(project: Project, settings: Settings, memory: Memory | None = None) -> Analysis:
+def analyse(
+    project: Project, settings: Settings, memory: Memory | None = None, *, list_calls: bool = False
+) -> Analysis:
     """Analyse a whole project. With a `memory` of earlier calls, only what changed is worked out again."""
     from dslint.engine.memory import Memory
     from dslint.engine.waves import analyse_project
 
-    return with_room(lambda: analyse_project(project, settings, memory or Memory(settings.cache_dir)))
+    return with_room(
+        lambda: analyse_project(
+            project, settings, memory or Memory(settings.cache_dir), list_calls=list_calls
+        )
+    )

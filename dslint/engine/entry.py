@@ -12,7 +12,8 @@ from dslint.analysis.runs import run
 from dslint.checks.registry import CHECKS
 from dslint.config import Settings
 from dslint.diagnostic import Diagnostic, Location, Related
-from dslint.engine.results import LoaderSite, Outcome, merge
+from dslint.engine.results import Outcome, merge
+from dslint.engine.safety import site_of
 from dslint.syntax.unit import UnreadablePieceError
 
 
@@ -52,7 +53,7 @@ def outcome_of(program: Program, entry: Entry, settings: Settings) -> Outcome:
         (Related(result.gave_up, limit),) if result.gave_up else (),
         frozenset(program.consulted),
         tuple(
-            LoaderSite(loader.site, loader.is_loader, loader.datasets, script)
+            site_of(loader, observations, script, settings)
             for observations in (result.observations, *result.alone.values())
             for loader in observations.loaders
         ),

@@ -30,7 +30,12 @@ class Memory:
     def begin(self, program: Program, settings: Settings) -> None:
         """Forget the outcomes if anything has changed that all of them depend on."""
         # A new or a removed file may change what any import means.
-        shared = (program.sources.root, program.sources.paths, sorted(program.with_effects))
+        shared = (
+            program.sources.root,
+            program.sources.paths,
+            sorted(program.with_effects),
+            program.registering,
+        )
         context = digest(
             repr((shared, sorted(settings.selected), settings.start_methods, settings.libraries))
         )

@@ -18,6 +18,13 @@ class LoaderSite(NamedTuple):
     is_loader: bool
     datasets: tuple[str, ...]
     entry: str | None
+    classes: tuple[str, ...] = ()
+    """The classes that give the samples. `datasets` also has those that they hold."""
+    is_traced: bool = False
+    workers: int | None = None
+    chosen_methods: tuple[str, ...] = ()
+    faults: tuple[tuple[str, str], ...] = ()
+    """Each start method with a rule that the loader would break under it, if it had workers."""
 
 
 class Analysis(NamedTuple):
@@ -26,6 +33,8 @@ class Analysis(NamedTuple):
     commented: frozenset[str]
     """The files that may hold a suppression comment."""
     loader_sites: tuple[LoaderSite, ...] = ()
+    loader_calls: tuple[Location, ...] = ()
+    """The loader calls that the text shows, whether a run reached them or not. Only found on request."""
 
 
 class Outcome(NamedTuple):
@@ -90,5 +99,12 @@ def _diagnostics(stored: list[Any]) -> tuple[Diagnostic, ...]:
 def _sites(stored: list[Any]) -> tuple[LoaderSite, ...]:
     found: Iterable[Any] = (LoaderSite(*fields) for fields in stored)
     return tuple(
-        raw._replace(location=Location(*raw.location), datasets=tuple(raw.datasets)) for raw in found
+        raw._replace(
+            location=Location(*raw.location),
+            datasets=tuple(raw.datasets),
+            classes=tuple(raw.classes),
+            chosen_methods=tuple(raw.chosen_methods),
+            faults=tuple((method, code) for method, code in raw.faults),
+        )
+        for raw in found
     )

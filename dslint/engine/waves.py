@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from dslint import libraries
-from dslint.analysis import entries
+from dslint.analysis import data_files, entries
 from dslint.analysis.entries import Entry
+from dslint.analysis.loader_calls import loader_calls
 from dslint.analysis.program import Program
 from dslint.analysis.sources import Sources
 from dslint.checks import unreadable_source
@@ -19,7 +20,7 @@ _ALWAYS_READ_BELOW = 1_000_000
 """In a project with fewer characters than this, every file is checked for syntax errors."""
 
 
-def analyse_project(project: Project, settings: Settings, memory: Memory) -> Analysis:
+def analyse_project(project: Project, settings: Settings, memory: Memory, *, list_calls: bool) -> Analysis:
     program = Program(Sources(project, memory.shelf), libraries.load(settings.libraries))
     memory.begin(program, settings)
 
@@ -34,7 +35,7 @@ def analyse_project(project: Project, settings: Settings, memory: Memory) -> Ana
 
     analysis = _gather(program, _explore(program, run), settings)
     memory.save()
-    return analysis
+    return analysis._replace(loader_calls=tuple(loader_calls(program))) if list_calls else analysis
 
 
 def _gather(program: Program, outcomes: list[Outcome], settings: Settings) -> Analysis:
@@ -47,6 +48,7 @@ def _gather(program: Program, outcomes: list[Outcome], settings: Settings) -> An
     if unreadable_source.CODE in settings.selected:
         is_small = sum(len(sources[path].text) for path in sources.paths) < _ALWAYS_READ_BELOW
         matter = {*program.search.leads, *(path for outcome in outcomes for path in outcome.consulted)}
+        matter = {path for path in matter if not path.startswith(data_files.MARK)}
         for path in sorted({*sources.paths, *matter}):
             source = sources[path]
             problems = [unit.problem for unit in source.units] if is_small or path in matter else []

@@ -1,0 +1,49 @@
+"""`dslint loaders`."""
+
+from __future__ import annotations
+
+import os
+
+import click
+
+from dslint.cli.shared import split_lists, wants_colour
+from dslint.config import Overrides
+from dslint.report.text import describe_unchecked
+from dslint.workspace import plan
+
+
+@click.command()
+@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@click.option(
+    "--output-format", type=click.Choice(["table", "json"]), default="table", help="The default is table."
+)
+@click.option("--exclude", multiple=True, metavar="GLOBS", help="Skip these files and folders.")
+@click.option("--no-cache", is_flag=True, help="Neither read nor write the cache.")
+@click.option("--config", metavar="FILE", help="Read settings from this file instead of the project's.")
+def loaders(
+    paths: tuple[str, ...], output_format: str, exclude: tuple[str, ...], no_cache: bool, config: str | None
+) -> int:
+    """List each loader, and whether workers are safe in it under each start method.
+
+    A loader without workers is judged as if it had them. The exit status is 0 whatever the verdicts.
+    """
+    from dslint.engine import analyse
+    from dslint.report import loaders as report
+
+    options = {"exclude": split_lists(exclude), "no-cache": no_cache}
+    overrides = Overrides(config, {key: value for key, value in options.items() if value})
+    jobs = plan(paths or (os.curdir,), overrides, {})
+    sites, calls = [], []
+    for project, settings, unlisted in jobs:
+        unchecked = list(unlisted)
+        if project.named:
+            analysis = analyse(project, settings, list_calls=True)
+            unchecked += analysis.unchecked
+            sites += [s for s in analysis.loader_sites if s.is_loader and s.location.path in project.named]
+            calls += [call for call in analysis.loader_calls if call.path in project.named]
+        for place in unchecked:
+            click.echo(f"warning: {describe_unchecked(place)}", err=True)
+    rows, colour = report.rows(sites, calls), wants_colour()
+    body = report.as_json(rows) if output_format == "json" else report.as_table(rows, colour)
+    click.echo(body, nl=False, color=colour)
+    return 0

@@ -1,0 +1,43 @@
+"""Answer for one loader: would its workers work under each start method?"""
+
+from __future__ import annotations
+
+from dslint.analysis.records import LoaderRecord, Observations, Workers
+from dslint.checks.registry import CHECKS
+from dslint.config import Settings
+from dslint.diagnostic import START_METHODS
+from dslint.engine.results import LoaderSite
+
+_SOME_WORKERS = Workers("some", 2)
+
+
+def site_of(loader: LoaderRecord, seen: Observations, script: str | None, settings: Settings) -> LoaderSite:
+    site = LoaderSite(loader.site, loader.is_loader, loader.datasets, script)
+    if not loader.is_loader:
+        return site
+    # The answer holds whatever count and start method the code asks for today.
+    presence, number = loader.workers
+    workers = loader.workers if presence == "some" and number != 1 else _SOME_WORKERS
+    alone = loader._replace(workers=workers, chosen_methods=None)
+    supposed = Observations(
+        (alone,),
+        lost_totals=tuple((alone, write) for other, write in seen.lost_totals if other.site == loader.site),
+        stale_writes=tuple(
+            w._replace(loader=alone) for w in seen.stale_writes if w.loader.site == loader.site
+        ),
+    )
+    faults = {
+        (method, found.code)
+        for code, check in CHECKS.items()
+        if code in settings.selected
+        for found in check(supposed, START_METHODS)
+        if found.severity != "note"
+        for method in found.start_methods or START_METHODS
+    }
+    return site._replace(
+        classes=loader.classes,
+        is_traced=loader.is_traced,
+        workers=number,
+        chosen_methods=loader.chosen_methods or (),
+        faults=tuple(sorted(faults)),
+    )

@@ -1,0 +1,109 @@
+"""The list of loaders, as a table or as JSON."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
+
+from dslint.diagnostic import START_METHODS, Location
+from dslint.engine import LoaderSite
+from dslint.report.json import dump
+from dslint.report.text import counted, paint, place, relative_path, visible
+
+_STYLES = {"safe": "help", "unsafe": "error", "unknown": "warning"}
+
+
+class Verdict(NamedTuple):
+    word: Literal["safe", "unsafe", "unknown"]
+    codes: list[str]
+
+
+class Row(NamedTuple):
+    """One loader call, over all the ways in which it was reached."""
+
+    location: Location
+    is_reached: bool
+    classes: list[str]
+    workers: list[int | None]
+    chosen_methods: list[str]
+    verdicts: dict[str, Verdict]
+
+
+def rows(sites: Iterable[LoaderSite], calls: Iterable[Location]) -> list[Row]:
+    """`calls` are those that the text shows. The ones that are not among `sites` were never reached."""
+    groups: dict[Location, list[LoaderSite]] = defaultdict(list)
+    for site in sites:
+        groups[site.location].append(site)
+    reached = {location[:3] for location in groups}
+    groups.update({call: [] for call in calls if call[:3] not in reached})
+    ordered = sorted(groups, key=lambda at: (at.path, at.cell or 0, at.row, at.column))
+    return [_row(location, groups[location]) for location in ordered]
+
+
+def _row(location: Location, sites: list[LoaderSite]) -> Row:
+    is_traced = bool(sites) and all(site.is_traced for site in sites)
+
+    def verdict(method: str) -> Verdict:
+        codes = sorted({code for site in sites for under, code in site.faults if under == method})
+        return Verdict("unsafe" if codes else "safe" if is_traced else "unknown", codes)
+
+    return Row(
+        location,
+        bool(sites),
+        sorted({name for site in sites for name in site.classes}),
+        sorted({site.workers for site in sites} or {None}, key=lambda count: (count is None, count or 0)),
+        sorted({method for site in sites for method in site.chosen_methods}),
+        {method: verdict(method) for method in START_METHODS},
+    )
+
+
+def as_json(loaders: Sequence[Row]) -> str:
+    return dump(
+        [
+            {
+                "filename": relative_path(row.location.path),
+                "cell": row.location.cell,
+                "location": {"row": row.location.row, "column": row.location.column},
+                "reached": row.is_reached,
+                "datasets": row.classes,
+                "workers": row.workers,
+                "selected_start_methods": row.chosen_methods,
+                "start_methods": {
+                    method: {"verdict": word, "codes": codes}
+                    for method, (word, codes) in row.verdicts.items()
+                },
+            }
+            for row in loaders
+        ]
+    )
+
+
+def as_table(loaders: Sequence[Row], colour: bool) -> str:
+    if not loaders:
+        return "No loader calls were found.\n"
+    table = [[(title, "bold") for title in ("loader", "dataset", "workers", *START_METHODS)]]
+    table += map(_cells, loaders)
+    widths = [max(len(text) for text, _ in column) for column in zip(*table, strict=True)]
+    lines = [
+        "  ".join(
+            paint(text, style, colour and bool(style)) + " " * (width - len(text))
+            for (text, style), width in zip(cells, widths, strict=True)
+        ).rstrip()
+        for cells in table
+    ]
+    named = sum(bool(row.classes) for row in loaders)
+    lines += ["", f"{counted(len(loaders), 'loader call')}, {named} with a known dataset."]
+    if any(row.chosen_methods for row in loaders):
+        lines.append("* The code selects this start method.")
+    return "\n".join(lines) + "\n"
+
+
+def _cells(row: Row) -> list[tuple[str, str]]:
+    dataset = visible(", ".join(row.classes)) or ("unknown" if row.is_reached else "not reached")
+    workers = ", ".join("unknown" if count is None else str(count) for count in row.workers)
+    verdicts = [
+        (" ".join([word + "*" * (method in row.chosen_methods), *codes]), _STYLES[word])
+        for method, (word, codes) in row.verdicts.items()
+    ]
+    return [(place(row.location), ""), (dataset, ""), (workers, ""), *verdicts]
