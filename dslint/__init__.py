@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from dslint.api import check
-    from dslint.diagnostic import Diagnostic, Location, Related
+    from dslint.diagnostic import Diagnostic, Edit, Fix, Location, Related
     from dslint.errors import DslintError, IncompleteAnalysisWarning
     from dslint.verify.api import verify_dataset
     from dslint.verify.results import VerificationReport
@@ -16,6 +16,8 @@ __version__ = "0.1.0"
 __all__ = [
     "Diagnostic",
     "DslintError",
+    "Edit",
+    "Fix",
     "IncompleteAnalysisWarning",
     "Location",
     "Related",
@@ -28,6 +30,8 @@ __all__ = [
 _HOMES = {
     "Diagnostic": "diagnostic",
     "DslintError": "errors",
+    "Edit": "diagnostic",
+    "Fix": "diagnostic",
     "IncompleteAnalysisWarning": "errors",
     "Location": "diagnostic",
     "Related": "diagnostic",

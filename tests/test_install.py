@@ -86,3 +86,19 @@ def test_pre_commit_blocks_a_fault_that_spans_files(clone, split_fault, tmp_path
     split_fault.write({"train.py": faulty})
     assert "--> data.py:5:21" in run(*GIT, "commit", "-am", "Add workers", cwd=root, status=1)
     assert run("git", "rev-list", "--count", "HEAD", cwd=root).strip() == "2"
+
+
+def test_pre_commit_fixes_a_file_and_stops_the_commit_for_review(clone, project, tmp_path, monkeypatch):
+    monkeypatch.setenv("PRE_COMMIT_HOME", str(tmp_path / "hooks"))
+    revision = run("git", "rev-parse", "HEAD", cwd=clone).strip()
+    hooks = f"repos: [{{repo: '{clone.as_uri()}', rev: '{revision}', hooks: [{{id: dslint-fix}}]}}]"
+    program = "from torch.utils.data import DataLoader\nloader = DataLoader([1]%s)\n"
+    project.write({".pre-commit-config.yaml": hooks, "train.py": "x = 1\n"})
+    commit_all(project.root)
+    run(sys.executable, "-m", "pre_commit", "install", cwd=project.root)
+
+    project.write({"train.py": program % ", persistent_workers=True"})
+    commit = (*GIT, "commit", "-am", "Add a loader")
+    assert "files were modified by this hook" in run(*commit, cwd=project.root, status=1)
+    assert (project.root / "train.py").read_text() == program % ""
+    assert "Passed" in run(*commit, cwd=project.root)

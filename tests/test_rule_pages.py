@@ -10,6 +10,8 @@ from dslint import fix, libraries, rulebook
 SECTIONS = ["What it finds", "Why it fails", "Error messages", "Bad", "Good", "What it spares"]
 # A fenced block under a caption such as "`train.py`:" or "`train.ipynb`, cell 2:".
 LISTING = re.compile(r"^`([^`\n]+)`(, cell \d+)?:\n\n```python\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+# A batch on the GPU also earns a note, and the patch is shown with the lambda that it fails to rescue.
+COMPANIONS = {"DSL104": ["DSL102"], "DSL401": ["DSL402"]}
 
 each_rule = pytest.mark.parametrize("rule", rulebook.RULES, ids=lambda rule: rule.name)
 
@@ -22,6 +24,10 @@ def example(rule, heading):
     for name, cell, code in listings:
         files[name] = [*files.get(name, []), code] if cell else code
     return files
+
+
+def selection(rule):
+    return () if rule.default else ("--select", "ALL")
 
 
 def test_pages_and_rules_pair_up():
@@ -38,12 +44,13 @@ def test_page_has_the_fixed_sections(rule):
 
 @each_rule
 def test_bad_example_breaks_exactly_this_rule(rule, project):
-    assert project.write(example(rule, "Bad")).codes() == [rule.code]
+    codes = project.write(example(rule, "Bad")).codes(*selection(rule))
+    assert sorted(codes) == sorted([rule.code, *COMPANIONS.get(rule.code, [])])
 
 
 @each_rule
 def test_good_example_is_clean(rule, project):
-    assert project.write(example(rule, "Good")).findings() == []
+    assert project.write(example(rule, "Good")).findings(*selection(rule)) == []
 
 
 @each_rule
@@ -72,16 +79,24 @@ DIED = "RuntimeError: DataLoader worker (pid(s) 4711, 4712) exited unexpectedly"
 @pytest.mark.parametrize(
     ("pasted", "codes"),
     [
-        ("Cannot re-initialize CUDA in forked subprocess", ["DSL101", "DSL102"]),
-        ("RuntimeError: Cannot re-initialize CUDA in forked subprocess.\nWhy?", ["DSL101", "DSL102"]),
-        ("H5PY objects cannot be pickled", ["DSL201"]),
+        ("Cannot re-initialize CUDA in forked subprocess", ["DSL101", "DSL102", "DSL103"]),
+        (
+            "RuntimeError: Cannot re-initialize CUDA in forked subprocess.\nWhy?",
+            ["DSL101", "DSL102", "DSL103"],
+        ),
+        ("H5PY objects cannot be pickled", ["DSL201", "DSL202"]),
         ("zipfile.BadZipFile: Bad CRC-32 for file 'images.npy'", ["DSL201"]),
         ("BadZipFile", ["DSL201"]),
-        ("Can't get attribute 'Faces'", ["DSL302"]),
-        (TRACEBACK, ["DSL302"]),
+        ("Can't get attribute 'Faces'", ["DSL302", "DSL303"]),
+        (TRACEBACK, ["DSL302", "DSL303"]),
         (WRAPPED, ["DSL301"]),
         (DIED, ["DSL201", "DSL301", "DSL302"]),
         (WRAPPED + DIED, ["DSL301", "DSL201", "DSL302"]),
+        ("RuntimeError: context has already been set", ["DSL304"]),
+        ("daemonic processes are not allowed to have children", ["DSL305"]),
+        ("cannot pin 'torch.cuda.FloatTensor' only dense CPU tensors can be pinned", ["DSL104"]),
+        ("TypeError: cannot pickle 'dict_keys' object", ["DSL403"]),
+        ("NameError: name 'args' is not defined", ["DSL303"]),
         ("RuntimeError: CUDA out of memory", []),
         ("AttributeError: 'Faces' object has no attribute 'size'", []),
         ("file", []),
@@ -96,4 +111,11 @@ def test_every_pickling_error_of_a_handle_leads_to_its_page():
     errors = {kind.pickle for kind in libraries.load({}).handles.values() if kind.pickle and not kind.state}
     rule = rulebook.find("shared-handle")
     assert len(errors) > 20
+    assert [error for error in errors if rule not in rulebook.rules_for_error(error)] == []
+
+
+def test_every_pickling_error_of_other_state_leads_to_its_page():
+    errors = {kind.pickle for kind in libraries.load({}).handles.values() if kind.pickle and kind.state}
+    rule = rulebook.find("unpicklable-state")
+    assert len(errors) > 10
     assert [error for error in errors if rule not in rulebook.rules_for_error(error)] == []

@@ -12,6 +12,9 @@ _MODULES: dict[str, str] = {
     # One line for each rule: its code, and its module in this package.
     "DSL101": "cuda_in_dataset",
     "DSL102": "cuda_in_worker",
+    "DSL104": "pin_memory_on_cuda",
+    "DSL304": "start_method_misuse",
+    "DSL402": "unpicklable_callable",
     "DSL302": "notebook_definition",
     "DSL306": "option_needs_workers",
     "DSL401": "patched_pickler",

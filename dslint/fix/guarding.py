@@ -38,7 +38,7 @@ def guarded(module: cst.Module, starters: set[int]) -> cst.Module | None:
     return module.with_changes(body=result)
 
 
-def _is_guard(module: cst.Module, statement: Statement) -> bool:
+def is_guard(module: cst.Module, statement: Statement) -> bool:
     return isinstance(statement, cst.If) and bool(_GUARD.fullmatch(module.code_for_node(statement.test)))
 
 
@@ -46,7 +46,7 @@ def _is_plain_guard(module: cst.Module, statement: Statement) -> bool:
     """A guard that can be merged with its neighbours and lose nothing."""
     match statement:
         case cst.If(orelse=None, body=cst.IndentedBlock(header=header, footer=footer)):
-            return _is_guard(module, statement) and not header.comment and not footer
+            return is_guard(module, statement) and not header.comment and not footer
     return False
 
 
@@ -75,7 +75,7 @@ def _staying(module: cst.Module, starters: set[int]) -> set[int] | None:
     functions = {node.name.value: node for node in body if isinstance(node, cst.FunctionDef)}
     imports = [i for i, node in enumerate(body) if _is_definition(node) and _imported(node)]
     imported = set[str]().union(*(_imported(body[index]) for index in imports))
-    guards = {index for index, node in enumerate(body) if _is_guard(module, node)}
+    guards = {index for index, node in enumerate(body) if is_guard(module, node)}
     changed = [_changes(node, functions) - imported for node in body]
     first = min(starters)
     staying = {

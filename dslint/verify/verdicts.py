@@ -18,23 +18,46 @@ _CUDA = r"CUDA|cuda"
 _PICKLING = r"(?i)pickl"
 _MISSING_CLASS = r"Can't get attribute|has no attribute|__main__"
 _BAD_READ = r"(?i)pickl|bad ?(zip|crc|file)|crc|magic|decompress|truncated|header|EOF|thread|closed|lock|SIG"
+_BAD_HANDLE = {
+    "shared-offset": _ANY,
+    "unpicklable": _ANY,
+    "wrong-data": _ANY,
+    "zeros": _ANY,
+    "duplicates": _ANY,
+    "hang": r"^no batch|(?i:pickl)",
+    "crash": _BAD_READ,
+}
+_MISSING_NAME = r"NameError|Can't get attribute|__m(p_m)?ain__|'NoneType' object|KeyError"
+_METHOD_SET = "context has already been set"
+_DAEMON = "daemonic processes"
+_NOT_SENT = r"(?i)pickl|has no attribute '__\w+'"
+_BAD_STATE = r"(?i)pickl|unable to resize file|SemLock|through inheritance"
 # For each rule, the kinds of fault that it predicts, and what their message must hold.
 PREDICTIONS: dict[str, dict[str, str]] = {
     "DSL101": {"cuda-held": _ANY, "zeros": _ANY, "crash": _CUDA},
     "DSL102": {"crash": _CUDA, "hang": _CUDA},
-    "DSL201": {
-        "shared-offset": _ANY,
-        "unpicklable": _ANY,
-        "wrong-data": _ANY,
-        "zeros": _ANY,
-        "duplicates": _ANY,
-        "hang": r"^no batch|(?i:pickl)",
-        "crash": _BAD_READ,
-    },
+    "DSL103": {"crash": _CUDA, "hang": _CUDA},
+    "DSL104": {"crash": "cannot pin"},
+    "DSL201": _BAD_HANDLE,
+    "DSL202": _BAD_HANDLE,
     "DSL301": {"crash": "bootstrapping phase", "hang": "bootstrapping phase"},
     "DSL302": {"crash": _MISSING_CLASS, "hang": _MISSING_CLASS, "unpicklable": _MISSING_CLASS},
+    "DSL303": {"crash": _MISSING_NAME, "hang": _MISSING_NAME, "wrong-data": _ANY, "zeros": _ANY},
+    "DSL304": {"crash": _METHOD_SET, "hang": _METHOD_SET},
+    "DSL305": {"crash": _DAEMON, "hang": _DAEMON},
     "DSL306": {"crash": "num_workers|multi-?process|timeout == 0"},
     "DSL401": {"unpicklable": _ANY, "crash": _PICKLING, "hang": _PICKLING},
+    "DSL402": {"unpicklable": _ANY, "crash": _NOT_SENT, "hang": _NOT_SENT},
+    "DSL403": {"unpicklable": _ANY, "crash": _BAD_STATE, "hang": _BAD_STATE},
+    "DSL501": {"duplicates": _ANY, "wrong-data": "never came"},
+    "DSL502": {"same-random": _ANY, "duplicates": _ANY},
+}
+# Why a run of a few batches that passes says nothing against these rules.
+_BEYOND_A_RUN = {
+    "DSL502": "numbers that repeat each epoch show only in later epochs, which are not run",
+    "DSL503": "lost state shows only after the epoch or in later epochs, which are not run",
+    "DSL504": "stale state shows only in later batches or later epochs, which are not run",
+    "DSL601": "it shows only in memory use, which is not measured",
 }
 
 
@@ -103,10 +126,14 @@ def _verdict(finding: Diagnostic, loaders: Sequence[Loader], report: Verificatio
         return inconclusive("nothing could be run" if report.problems else "its loader was never reached")
     if not trials:
         return inconclusive(f"its loader was not run under {' or '.join(finding.start_methods)}")
+    if finding.code in _BEYOND_A_RUN and finding.code not in PREDICTIONS:
+        return inconclusive(_BEYOND_A_RUN[finding.code])
     if others := [fault.kind for trial in trials for fault in trial.faults]:
         return inconclusive(f"masked by another fault: {_listed(others)}")
     if undecided := [trial.reason for trial in trials if trial.result != "passed"]:
         return inconclusive(undecided[0])
+    if finding.code in _BEYOND_A_RUN:
+        return inconclusive(_BEYOND_A_RUN[finding.code])
     if finding.code.startswith("DSL1") and report.device == "cpu":
         return inconclusive("the run had no CUDA device, real or simulated")
     label = " (simulated CUDA)" if any(trial.simulated for trial in trials) else ""

@@ -1,0 +1,141 @@
+"""DSL402: turn a lambda into a module-level function, with `partial` for what it captures."""
+
+from __future__ import annotations
+
+import re
+from itertools import count, islice
+
+import libcst as cst
+import libcst.matchers as m
+
+from dslint.diagnostic import Diagnostic, Edit, Fix
+from dslint.fix.captures import captured
+from dslint.fix.context import Context, Tree
+from dslint.fix.names import binds, reads
+
+# These mean something else outside the class or function where they stand.
+_PLACE_BOUND = re.compile(r"super|__class__|locals|eval|exec|__\w*(?<!__)")
+_LITERAL = m.Integer() | m.Float() | m.SimpleString() | m.Name("True") | m.Name("False") | m.Name("None")
+_PREAMBLE = m.SimpleStatementLine([m.Expr(m.SimpleString()) | m.ImportFrom(m.Name("__future__"))])
+
+
+def fix(diagnostic: Diagnostic, context: Context) -> Fix | None:
+    tree = context.tree(diagnostic.location)
+    function = tree.node_at(diagnostic.location)
+    # Workers cannot import a notebook's functions either.
+    if not isinstance(function, cst.Lambda) or tree.cell.number is not None or not _can_move(tree, function):
+        return None
+    variables = captured(tree, function)
+    if variables is None:
+        return None
+    *_, top, _ = tree.ancestors(function)
+    if not variables and (own := _own_name(tree, top, function)):
+        edit = Edit(tree.location_of(top), _definition(tree, function, own, []))
+        return Fix(f"define `{own}` with `def`", False, (edit,))
+    name = _fresh_name(tree, function)
+    edits = [_above(tree, top, _definition(tree, function, name, variables))]
+    if not variables:
+        return Fix(f"move the lambda to a function, `{name}`", False, (*edits, tree.replace(function, name)))
+    spelling = _partial(tree, top)
+    if spelling is None or _may_become_method(tree, function):
+        return None
+    partial, imports = spelling
+    edits.append(tree.replace(function, f"{partial}({', '.join([name, *variables])})"))
+    return Fix(f"move the lambda to a function, `{name}`, bound with `partial`", False, (*imports, *edits))
+
+
+def _can_move(tree: Tree, function: cst.Lambda) -> bool:
+    nodes = list(tree.walk(function))
+    kept = {*tree.walk(function.body)}
+    defaults = [node.default for node in function.params.children if isinstance(node, cst.Param)]
+    return (
+        all(m.matches(value, _LITERAL | m.UnaryOperation(expression=_LITERAL)) for value in defaults if value)
+        and not any(
+            isinstance(node, cst.Name) and _PLACE_BOUND.fullmatch(node.value)
+            for node in nodes
+            if not _is_plain_attribute(tree, node)
+        )
+        and all(node in kept for node in nodes if isinstance(node, cst.Comment))
+    )
+
+
+def _is_plain_attribute(tree: Tree, node: cst.CSTNode) -> bool:
+    """The `eval` of `model.eval()` is not the built-in."""
+    parent = tree.parent(node)
+    return (
+        isinstance(parent, cst.Attribute) and parent.attr is node and not parent.attr.value.startswith("__")
+    )
+
+
+def _may_become_method(tree: Tree, function: cst.Lambda) -> bool:
+    """In a class body a function binds `self`, which a `partial` does not."""
+    scopes = (node for node in tree.ancestors(function) if isinstance(node, cst.FunctionDef | cst.ClassDef))
+    return isinstance(next(scopes, None), cst.ClassDef)
+
+
+def _own_name(tree: Tree, top: cst.CSTNode, function: cst.Lambda) -> str | None:
+    """The `f` of a module-level `f = lambda ...`, if nothing else there binds it."""
+    match top:
+        case cst.SimpleStatementLine(body=[cst.Assign([cst.AssignTarget(cst.Name(name))], value)]):
+            if value is function and sum(name in binds(node) for node in tree.module.body) == 1:
+                return name
+    return None
+
+
+def _role(tree: Tree, function: cst.Lambda) -> str:
+    """A name for the lambda, from the nearest keyword or variable that receives it."""
+    for node in tree.ancestors(function):
+        match node:
+            case cst.Arg(keyword=cst.Name(word)) | cst.Assign(
+                [cst.AssignTarget(cst.Name(word) | cst.Attribute(attr=cst.Name(word)))]
+            ):
+                return "_" + (word.lower().lstrip("_").rstrip("_0123456789") or "function")
+    return "_function"
+
+
+def _fresh_name(tree: Tree, function: cst.Lambda) -> str:
+    """Differs for each lambda of the file, because their fixes may be applied together."""
+    role = _role(tree, function)
+    peers = [node for node in tree.walk() if isinstance(node, cst.Lambda) and _role(tree, node) == role]
+    taken = {node.value for node in tree.walk() if isinstance(node, cst.Name)}
+    names = (role if number == 1 else f"{role}_{number}" for number in count(1))
+    return next(islice((name for name in names if name not in taken), peers.index(function), None))
+
+
+def _definition(tree: Tree, function: cst.Lambda, name: str, variables: list[str]) -> str:
+    parameters = tree.module.code_for_node(function.params).strip()
+    body = tree.text_of(function.body)
+    if "\n" in body and not function.body.lpar:
+        body = f"({body})"
+    signature = ", ".join(filter(None, [*variables, parameters]))
+    return f"def {name}({signature}):\n{tree.module.default_indent}return {body}"
+
+
+def _above(tree: Tree, top: cst.CSTNode, definition: str) -> Edit:
+    """Above the statement and the comments that stand directly on it."""
+    row = tree.rows_of(top)[0]
+    for line in reversed(getattr(top, "leading_lines", ())):
+        if not line.comment:
+            break
+        row -= 1
+    return Edit(tree.span(row, 1, row, 1), f"{definition}\n\n\n")
+
+
+def _partial(tree: Tree, top: cst.CSTNode) -> tuple[str, tuple[Edit, ...]] | None:
+    """How this file spells `functools.partial`, and the import that it lacks."""
+    body = list(tree.module.body)
+    earlier = [tree.text_of(node) for node in body if tree.rows_of(node) < tree.rows_of(top)]
+    binders = [
+        node
+        for node in tree.walk()
+        if isinstance(node, cst.Param | cst.FunctionDef | cst.ClassDef | cst.AssignTarget | cst.ImportAlias)
+        and "partial" in ({node.name.value} if isinstance(node, cst.Param) else binds(node))
+    ]
+    if len(binders) == 1 and any(re.match(r"from functools import .*\bpartial\b(?! as)", t) for t in earlier):
+        return "partial", ()
+    if "import functools" in earlier:
+        return "functools.partial", ()
+    if binders or "partial" in reads(tree.module):
+        return None
+    first = next(node for node in body if not m.matches(node, _PREAMBLE))
+    return "partial", (tree.insert_before(first, "from functools import partial\n"),)
