@@ -176,7 +176,7 @@ def _is_passed_whole(module: str, source: Source) -> bool:
     if f"{module}," not in source.text and f"{module})" not in source.text:
         return False
     name = re.escape(module)
-    use = re.compile(rf"getattr\({name},|, {name}\)(?!\s*(?::|->))")
+    use = re.compile(rf"getattr\({name},|\n(?![ \t]*def ).*, {name}\)")
     rebinds = re.search(rf"\n[ \t]*{name} =", source.text)
     return not rebinds and any(use.search(code.text) for code in (*source.definitions, *source.statements))
 
