@@ -12,12 +12,13 @@ from pygls.lsp.server import LanguageServer
 from pygls.protocol import LanguageServerProtocol
 
 from dslint import __version__
+from dslint.analysis.data_files import SUFFIXES
 from dslint.config import SETTINGS_FILES
 from dslint.server import actions
 from dslint.server.session import Session
 from dslint.server.text import adopt_new_documents
 
-_SOURCES = ("*.py", "*.ipynb")
+_SOURCES = ("*.py", "*.ipynb", *(f"*{suffix}" for suffix in SUFFIXES))
 _NOTEBOOKS = types.NotebookDocumentSyncOptions(
     [types.NotebookDocumentFilterWithCells([types.NotebookCellLanguage("python")])], save=True
 )
