@@ -114,7 +114,9 @@ FLOWS = {
 @TENSORS
 @table(FLOWS)
 def test_value_reaches_the_loader(lint, case, tensor, expected):
-    assert lint({"train.py": script(case.replace("TENSOR", tensor) + "\nrun(d)")}) == expected
+    found = lint({"train.py": script(case.replace("TENSOR", tensor) + "\nrun(d)")})
+    # Some cases define a class under the guard, which is a fault of its own.
+    assert [finding for finding in found if finding != "DSL303 error"] == expected
 
 
 # The script, how it gets `make`, where `make` is defined, and other files.

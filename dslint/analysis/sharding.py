@@ -7,6 +7,7 @@ from dslint.analysis.values import (
     FROM_FOREIGN_STREAM,
     FROM_FRESH_SEED,
     FROM_WORKER_ID,
+    Const,
     Sequence,
     Stream,
     Value,
@@ -23,6 +24,7 @@ class Sharding:
         self.stream: tuple[str, Location] | None = None
         """The outermost iterable dataset: its name and its `__iter__`."""
         self.is_endless = False
+        self.has_unseen_source = False
         self._taint = 0
         self._walks_data = False
         self._counts = False
@@ -50,6 +52,8 @@ class Sharding:
                 self.picked(held, source)
         elif isinstance(source, Sequence) and source.kind == "range":
             self._counts = True
+        elif isinstance(source, Const):
+            self.has_unseen_source = True  # a `None` that stands in for a required argument
         else:
             self._walks_data = True
             self._walked_shuffle = self._walked_shuffle or self._shuffled.get(source)
@@ -65,7 +69,7 @@ class Sharding:
             self._shuffled[value] = span
 
     def fault(self) -> Unsharded | None:
-        if self.stream is None:
+        if self.stream is None or self.has_unseen_source:
             return None
         if self.uses_worker:
             return (

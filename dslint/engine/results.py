@@ -8,6 +8,8 @@ from typing import Any, NamedTuple, TypeAlias
 from dslint.diagnostic import START_METHODS, Diagnostic, Location, Related
 
 Place: TypeAlias = tuple[str, int | None, int]
+_SAME_FAULT = {"DSL202": "DSL201"}
+"""One opening call may be lazy for one subclass and not for another."""
 _SEVERITIES = ("error", "warning", "note")
 
 
@@ -54,15 +56,16 @@ def merge(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
     """One finding for each fault: the most severe, with the start methods of all as severe."""
     kept: dict[tuple[str, Location], Diagnostic] = {}
     for found in diagnostics:
-        other = kept.setdefault((found.code, found.location), found)
+        key = (_SAME_FAULT.get(found.code, found.code), found.location)
+        other = kept.setdefault(key, found)
         if _SEVERITIES.index(found.severity) < _SEVERITIES.index(other.severity):
-            kept[found.code, found.location] = found
+            kept[key] = found
         elif found.severity == other.severity and not set(found.start_methods) <= set(other.start_methods):
             wider = found if len(found.start_methods) > len(other.start_methods) else other
             methods = tuple(
                 method for method in START_METHODS if method in found.start_methods + other.start_methods
             )
-            kept[found.code, found.location] = wider._replace(start_methods=methods)
+            kept[key] = wider._replace(start_methods=methods)
     return list(kept.values())
 
 

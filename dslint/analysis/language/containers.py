@@ -123,6 +123,8 @@ class Containers(Part):
             finally:
                 value.running = False
         if isinstance(value, Choice):
+            if vm.worker and sum(isinstance(item, Instance) for _, item in value.options) > 1:
+                vm.worker.sharding.has_unseen_source = True  # the one that is meant may split itself
             lists = self.state.each(value, lambda item: self.sequence("list", self.iterate(item, span)))
             found = [(guard, self.iterate(item, span)) for guard, item in options_of(lists)]
             if len({len(part.items) for _, part in found}) == 1 and all(part.exact for _, part in found):

@@ -140,6 +140,8 @@ class Mappings(Part):
         if isinstance(mapping.home, Module) and type(key) is not Text:
             candidates += self.vm.lookups.members(mapping.home, key)
         for stored, value in self.entries(mapping):
+            if isinstance(mapping.home, Instance) and isinstance(token, str):
+                break  # attributes set under unknown names are not the ones that a class spells out
             if _may_match(stored, token) and not (isinstance(mapping.home, Module) and type(key) is not Text):
                 guard = ALWAYS
                 if is_opaque(key) and isinstance(stored, str) and len(candidates) < 40:
