@@ -74,6 +74,24 @@ SHAPES = {
         ("setattr(self, name,", "setattr(self, 'parent',"),
         "DSL403",
     ),
+    "generator that the worker reseeds on some paths": (
+        """
+        import numpy
+        class Items(Dataset):
+            def __init__(self):
+                self.rng = numpy.random.RandomState()
+            def __getitem__(self, index):
+                return self.rng.rand()
+        def reseed(_):
+            info = torch.utils.data.get_worker_info()
+            if info.dataset.wants_seed:
+                info.dataset.rng.seed(info.seed)
+        if __name__ == "__main__":
+            list(DataLoader(Items(), num_workers=2, worker_init_fn=reseed))
+        """,
+        ("info.dataset.rng.seed", "numpy.random.seed"),
+        "DSL502",
+    ),
     "stage after a loader": (
         """
         class Uploaded(IterableDataset):

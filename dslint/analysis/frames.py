@@ -85,6 +85,8 @@ class Worker:
         self.indexed: dict[Value, Location] = {}
         self.draws: dict[tuple[Random, Seeding], tuple[Location, bool]] = {}
         """Where it first drew from each generator, and whether it only ever shuffled with it."""
+        self.reseeded: set[Location | None] = set()
+        """Where the generators were made that it seeded again, on any path."""
         self.processes: dict[Location, tuple[Location, ...]] = {}
         self.sharding = Sharding()
         self.batch: Value | None = None

@@ -152,7 +152,8 @@ class Workers(Part):
         for (generator, seeding), (drawn, only_shuffles) in worker.draws.items():
             is_split = sharding.stream is not None and sharding.uses_worker and seeding.kind != "worker-id"
             has_no_epochs = sharding.is_endless and seeding.kind == "worker-id"
-            if (only_shuffles and is_split) or has_no_epochs:
+            is_reseeded = not seeding.in_worker and generator.made in worker.reseeded
+            if (only_shuffles and is_split) or has_no_epochs or is_reseeded:
                 continue
             holder = holders.get(generator)
             if seeding.in_worker:

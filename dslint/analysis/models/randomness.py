@@ -58,6 +58,8 @@ class Randomness(Part):
             seeding.taint = seed.taint & (FROM_FRESH_SEED | FROM_WORKER_ID | FROM_UNSEEN) if seed else 0
             seeding.taint |= FROM_FOREIGN_STREAM if seeding.taint & FROM_UNSEEN else 0
         self.state.write(generator, Hidden.SEED, seeding)
+        if self.vm.worker:
+            self.vm.worker.reseeded.add(generator.made)
 
     def method(self, generator: Random, name: str, arguments: Arguments, span: Location) -> Value:
         members = self.tables.members
