@@ -62,6 +62,7 @@ class Effects(Part):
         self.stale: dict[Location, StaleWrite] = {}
         self._watched: dict[Place | Value, tuple[LoaderRecord, LostWrite, Worker]] = {}
         self._changes: dict[Place, list[Change]] = {}
+        self._shuffles: dict[Value, list[Change]] = {}
         self._copies: dict[Instance, Copy] = {}
         self._during_batches: list[tuple[Instance, Place, Location]] = []
 
@@ -81,16 +82,15 @@ class Effects(Part):
             store.writes[key] = Write(span, is_lost, had_default, function.span if function else None)
         if self._watched:
             self._watched.pop((store, key), None)
-        if (
-            isinstance(store, Instance)
-            and old is not MISSING
-            and not is_same
-            and not self.is_updating_in_place
-        ):
+        if _is_setting(store, key) and old is not MISSING and not is_same and not self.is_updating_in_place:
             self._changes.setdefault((store, key), []).append(Change(tick(), span, value, self.state.path))
             for loader in vm.loaders.being_fed:
                 if loader in self._copies and (store, key) in self._copies[loader].reads:
                     self._during_batches.append((loader, (store, key), span))
+
+    def shuffle(self, items: Value, span: Location) -> None:
+        """The main process puts a container in a new order."""
+        self._shuffles.setdefault(items, []).append(Change(tick(), span, Unknown(), self.state.path))
 
     def read(self, store: Store, key: Hashable, value: Value, span: Location) -> Value:
         worker = self.vm.worker
@@ -176,7 +176,7 @@ class Effects(Part):
         for target, write in worker.accumulated.items():
             if write.kind == "total":
                 self._watched[target] = record, write, worker
-        reads = {place: span for place, span in worker.reads.items() if isinstance(place[0], Instance)}
+        reads = {place: span for place, span in worker.reads.items() if _is_setting(*place)}
         # Changing a dataset for another loader, in the middle of an epoch, is meant for that loader.
         self._during_batches = [
             entry for entry in self._during_batches if entry[0] is loader or entry[1] not in reads
@@ -191,7 +191,7 @@ class Effects(Part):
 
     def _check_copy(self, copy: Copy, *, is_next_round: bool) -> None:
         for place, read in copy.reads.items():
-            for change in self._changes.get(place, ()):
+            for change in (*self._changes.get(place, ()), *self._shuffles.get(copy.values[place], ())):
                 # A constant that is set before every epoch is the same each time.
                 varies = not isinstance(change.value, Const) or not change.path <= copy.path
                 differs = not is_next_round and not _is_same(copy.values[place], self.state.read(*place))
@@ -207,6 +207,10 @@ class Effects(Part):
                     span, StaleWrite(str(place[1]), span, copy.reads[place], copy.record, during_epoch=True)
                 )
         self._during_batches = [entry for entry in self._during_batches if entry[0] not in loaders]
+
+
+def _is_setting(store: Store, key: Hashable) -> bool:
+    return isinstance(store, Instance) or (isinstance(store, Mapping) and isinstance(key, str))
 
 
 def _is_same(one: Value, other: Value) -> bool:

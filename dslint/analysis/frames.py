@@ -82,6 +82,8 @@ class Worker:
         self.written: set[tuple[Store, Hashable]] = set()
         self.globals: set[Value] = set()
         self.accumulated: dict[tuple[Store, Hashable] | Value, LostWrite] = {}
+        self.is_starting = True
+        """It is still in `worker_init_fn`."""
         self.indexed: dict[Value, Location] = {}
         self.draws: dict[tuple[Random, Seeding], tuple[Location, bool]] = {}
         """Where it first drew from each generator, and whether it only ever shuffled with it."""

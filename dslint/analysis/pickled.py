@@ -39,6 +39,12 @@ def definition(value: Value, holder: Holder | None) -> Definition | None:
         return found._replace(home="lambda")
     if is_local(needed):
         return found
+    if (
+        isinstance(needed, Class)
+        and needed.parent is needed.module
+        and needed.name not in needed.module.slots
+    ):
+        return found._replace(home="renamed")
     if needed.module.is_notebook:
         return found._replace(home="notebook")
     return found._replace(home="main-only") if needed.main_only and needed.module.name == "__main__" else None
@@ -55,6 +61,11 @@ def unpicklable(vm: Interpreter, value: Value, holder: Holder) -> Unpicklable | 
         kind, span = kinds["torch-generator"], value.made
     elif holder.stored and (isinstance(value, Module) or (isinstance(value, External) and value.is_module)):
         kind, span = kinds["module"], holder.stored[0]
+    elif holder.stored and (role := vm.library.role_of(value) or "") in ("module", "standard-stream"):
+        kind, span = kinds[role], holder.stored[0]
+    elif isinstance(value, Instance) and vm.library.role_of(value.cls) == "process-pool":
+        is_executor = isinstance(value.cls, External) and value.cls.name.endswith("Executor")
+        kind, span = kinds["process-executor" if is_executor else "process-pool"], value.span
     else:
         return None
     return Unpicklable(kind, span, holder)

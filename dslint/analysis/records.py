@@ -62,7 +62,7 @@ class Definition(NamedTuple):
     name: str
     noun: str
     span: Location
-    home: Literal["notebook", "main-only", "lambda", "local", "mangled"]
+    home: Literal["notebook", "main-only", "lambda", "local", "mangled", "renamed"]
     holder: Holder | None
     """None if it is needed by a sample on its way back."""
 

@@ -127,6 +127,14 @@ class Text(Unknown):
         self.is_path = is_path
 
 
+class Objects(Unknown):
+    """A container that is not known, except that each of its entries is a Python object."""
+
+    def __init__(self, kind: str, taint: int) -> None:
+        super().__init__(taint)
+        self.kind = kind
+
+
 class Tensor(Unknown):
     """A tensor. With `may_be_module`, an unknown object that was moved as tensors and modules are."""
 

@@ -26,6 +26,7 @@ from dslint.analysis.values import (
     Instance,
     Mapping,
     Module,
+    Objects,
     OnGpu,
     Resource,
     Sequence,
@@ -74,6 +75,7 @@ class Workers(Part):
             for start in possibilities(sent["worker_init_fn"]):
                 if start is not NONE:
                     vm.calls.call(start, Arguments(number(FROM_WORKER_ID)), span)
+            worker.is_starting = False
             worker.batch = self.read_batch(sent["dataset"], sent["collate_fn"], span)
             worker.returned = list(walk(vm, {"batch": worker.batch}, span, pickled=True).values())
             worker.gpu_in_batch = _gpu_in_batch(vm, worker.returned)
@@ -139,9 +141,11 @@ class Workers(Part):
             tuple(self._draws(worker, holders)),
             tuple(write for write in worker.accumulated.values() if write.kind != "total"),
             tuple(
-                LargeObject(value.kind if isinstance(value, Sequence) else "dict", holders[value], read)
+                LargeObject("dict" if isinstance(value, Mapping) else value.kind, holders[value], read)
                 for value, read in worker.indexed.items()
-                if value in holders and isinstance(value, Sequence | Mapping) and _grew_in_a_loop(value)
+                if value in holders
+                and isinstance(value, Sequence | Mapping | Objects)
+                and _may_be_large(value)
             ),
             worker.gpu_in_batch,
         )
@@ -253,7 +257,9 @@ def _type_name(value: Value) -> str:
     return value.kind if isinstance(value, Sequence) else ""
 
 
-def _grew_in_a_loop(container: Sequence | Mapping) -> bool:
+def _may_be_large(container: Sequence | Mapping | Objects) -> bool:
+    if isinstance(container, Objects):
+        return True
     if isinstance(container, Sequence):
         return not container.exact and container.kind != "range"
     return not container.is_namespace and (

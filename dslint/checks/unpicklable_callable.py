@@ -21,7 +21,12 @@ CODE = "DSL402"
 _FLAWS = {
     "lambda": ("a lambda", '"Can\'t pickle <function <lambda>>", or "Can\'t pickle local object".'),
     "local": ("the local {noun} `{name}`", '"AttributeError: Can\'t pickle local object".'),
+    "renamed": ("the class `{name}`", "Pickle looks for `{name}` in its module, where it has another name."),
     "mangled": ("the private method `{name}`", "The worker dies with \"object has no attribute '{name}'\"."),
+}
+_REMEDIES = {
+    "mangled": "give the method a name with one leading underscore",
+    "renamed": "give the class the name of the variable that holds it",
 }
 _HANGS = "A batch that cannot be pickled is dropped, and the loader waits for it for ever."
 
@@ -53,10 +58,9 @@ def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
                 if holder
                 else f"batches hold {what}, which cannot be pickled",
                 definition.span,
-                help=(
-                    "give the method a name with one leading underscore"
-                    if definition.home == "mangled"
-                    else "define it at module level, and bind any arguments with `functools.partial`"
+                help=_REMEDIES.get(
+                    definition.home,
+                    "define it at module level, and bind any arguments with `functools.partial`",
                 ),
                 label="workers cannot import this",
                 detail=detail if holder else _HANGS,

@@ -31,6 +31,7 @@ from dslint.analysis.values import (
     External,
     Instance,
     Mapping,
+    Member,
     Resource,
     Sequence,
     Stream,
@@ -184,7 +185,12 @@ class Containers(Part):
         if vm.worker and key.taint:
             vm.worker.sharding.picked(container, key)
             if key.taint & FROM_INDEX:
-                vm.worker.indexed.setdefault(container, span)
+                whole = (
+                    container.receiver
+                    if isinstance(container, Member) and container.name in ("iloc", "loc")
+                    else container
+                )
+                vm.worker.indexed.setdefault(whole, span)
         if isinstance(container, Mapping):
             return vm.mappings.get_item(container, key, span)
         if isinstance(container, Sequence):

@@ -96,6 +96,7 @@ def _runs_main(call: Call) -> Value:
 
 ROLES: dict[str, Role] = {
     "partial": lambda call: Partial(call.argument(0), call.arguments.shifted(drop=1)),
+    "holds-function": lambda call: Partial(call.argument(0), Arguments()),
     "descriptor": _descriptor,
     "memoize": _memoize,
     "wraps": _wraps,

@@ -18,6 +18,7 @@ from dslint.analysis.values import (
     Hidden,
     Instance,
     Member,
+    Objects,
     Resource,
     Text,
     Unknown,
@@ -40,6 +41,8 @@ class Handles(Part):
         kind = next((kind for kind in kinds if kind.when is None or self._holds(kind.when, arguments)), None)
         if kind is None:
             return None
+        if self.tables.calls.get(name) == "starts-process":
+            self.vm.processes.start_process(span)
         resource = self._make(kind, span)
         resource.read_from = path
         resource.taint = taint_of(arguments.values()) & ~(FROM_UNSEEN | FROM_FOREIGN_STREAM)
@@ -115,7 +118,7 @@ class Handles(Part):
         part = self.part(resource, f"{name}()", span)
         if name in kind.loads:
             self.state.write(resource.whole, Hidden.LOADED, TRUE)
-        result = part or Unknown(taint)
+        result = part or (Objects("list", taint) if name == "readlines" else Unknown(taint))
         if name == "read":
             result.read_from = resource.read_from
         return result

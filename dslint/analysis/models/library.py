@@ -29,6 +29,7 @@ from dslint.analysis.values import (
     External,
     Instance,
     Mapping,
+    Objects,
     Random,
     Resource,
     Sequence,
@@ -38,10 +39,20 @@ from dslint.analysis.values import (
     Unknown,
     Value,
     taint_of,
+    text_of,
 )
 from dslint.diagnostic import Location
 
+
+def _data_frame(call: Call) -> Value:
+    result = builtins.ROLES["plain"](call)
+    given = call.arguments.named.get("dtype")
+    dtype = given.name.removeprefix("builtins.") if isinstance(given, External) else text_of(given)
+    return Objects("DataFrame", result.taint) if dtype in ("object", "str") else result
+
+
 ROLES: dict[str, Role] = {
+    "data-frame": _data_frame,
     **builtins.ROLES,
     **commands.ROLES,
     **config_files.ROLES,

@@ -157,6 +157,8 @@ class Loaders(Part):
                     vm.effects.started(loader, record, worker, is_next_round=is_next_round)
         if span and not any(workers is NO_WORKERS for _, workers in counts):
             self._run_sampler(loader, span)
+            if self.option(loader, "multiprocessing_context") is NONE and all(w.number for _, w in counts):
+                vm.processes.use_context(span)
         if span and all(workers is NO_WORKERS for _, workers in counts):
             vm.workers.read_batch(dataset, self.option(loader, "collate_fn"), span)
         return batch

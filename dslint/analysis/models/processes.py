@@ -47,11 +47,17 @@ class Processes(Part):
         """The call that is running the current code in a pool's process."""
         self.has_asked = False
         """The program has looked whether a start method is set yet."""
+        self.has_own_context = False
+        """The program has called `get_context`, so a queue or pool may not be the default context's."""
 
     def use_context(self, span: Location) -> None:
         """Using the default context settles the start method."""
         if not self.vm.worker and self.state.read(self.state.process, Hidden.CONTEXT_USED) is MISSING:
             self.vm.store(self.state.process, Hidden.CONTEXT_USED, NONE, span)
+
+    def may_use_context(self, span: Location) -> None:
+        if not self.has_own_context:
+            self.use_context(span)
 
     def start_process(self, span: Location) -> None:
         if worker := self.vm.worker:
@@ -104,7 +110,7 @@ def _get_start_method(call: Call) -> Value:
 
 
 def _shared_object(call: Call) -> Value:
-    call.vm.processes.use_context(call.span)
+    call.vm.processes.may_use_context(call.span)
     return (
         Instance(call.vm.library.external(call.name), call.span)
         if "Lock" in call.name
@@ -113,6 +119,8 @@ def _shared_object(call: Call) -> Value:
 
 
 def _pool(call: Call) -> Value:
+    if "mp_context" not in call.arguments.named:
+        call.vm.processes.may_use_context(call.span)
     call.vm.processes.start_process(call.span)
     return Instance(call.vm.library.external(call.name), call.span)
 
@@ -138,6 +146,7 @@ def _pool_call(call: Call) -> Value:
 
 def _get_context(call: Call) -> Value:
     state = call.vm.state
+    call.vm.processes.has_own_context = True
     return Context(call.arguments.get(0, "method") or state.read(state.process, Hidden.START_METHOD))
 
 

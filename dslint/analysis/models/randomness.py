@@ -74,6 +74,8 @@ class Randomness(Part):
         worker = self.vm.worker
         result = Unknown(taint_of(arguments.values()))
         if worker is None:
+            if name == "shuffle" and (items := arguments.get(0)):
+                self.vm.effects.shuffle(items, span)
             result.taint |= FROM_FRESH_SEED if name != "shuffle" else 0
             return result
         shuffles = name in self.tables.members["shuffles"]
@@ -136,8 +138,20 @@ def _draw_global(call: Call) -> Value:
     return drawn
 
 
+def _numpy_state(call: Call) -> Value:
+    """torch seeds NumPy from an array, which leaves the first word of the state the same in every worker."""
+    vm = call.vm
+    seedings = possibilities(vm.state.read(vm.randomness.global_generator(call.name), Hidden.SEED))
+    is_reseeded = any(isinstance(seeding, Seeding) and seeding.in_worker for seeding in seedings)
+    if not (vm.worker and vm.worker.is_starting) or is_reseeded:
+        return Unknown()
+    words = Sequence("list", [Const(2**31), number(FROM_FRESH_SEED)])
+    return Sequence("tuple", [Const("MT19937"), words, Unknown(), Unknown(), Unknown()])
+
+
 ROLES: dict[str, Role] = {
     "random-generator": _generator,
+    "numpy-state": _numpy_state,
     "seed-global": _seed_global,
     "draw-global": _draw_global,
     "fresh-seed": lambda _: number(FROM_FRESH_SEED),
