@@ -119,3 +119,16 @@ def test_safe_shape_is_clean_and_its_twin_is_not(tmp_path, shape):
     program, (safe, faulty), code = SHAPES[shape]
     assert codes(tmp_path, program) == set()
     assert code in codes(tmp_path, program.replace(safe, faulty))
+
+
+def test_default_device_is_reported_where_it_is_the_gpu(tmp_path):
+    program = """
+        if input():
+            torch.set_default_device("cuda")
+        else:
+            torch.set_default_device("cpu")
+        if __name__ == "__main__":
+            list(DataLoader([1], shuffle=True))
+        """
+    assert codes(tmp_path, program) == {"DSL103"}
+    assert [finding.location.row for finding in dslint.check([tmp_path])] == [5]

@@ -18,6 +18,7 @@ from dslint.analysis.values import (
     Tensor,
     Unknown,
     Value,
+    Write,
 )
 
 
@@ -121,9 +122,10 @@ def _load(call: Call) -> Value:
 
 def _set_default_device(call: Call) -> Value:
     vm = call.vm
-    vm.store(
-        vm.state.process, Hidden.DEFAULT_DEVICE, vm.gpu.device(call.arguments.get(0, "device")), call.span
-    )
+    device = vm.gpu.device(call.arguments.get(0, "device"))
+    vm.state.write(vm.state.process, Hidden.DEFAULT_DEVICE, device)
+    if vm.gpu.default_is_gpu:  # a finding points here, never at a branch that chooses the CPU
+        vm.state.process.writes[Hidden.DEFAULT_DEVICE] = Write(call.span)
     return NONE
 
 
