@@ -41,11 +41,13 @@ class Program:
         self._units: dict[tuple[str, int | None], Unit] = {}
         self._versions: dict[str, str] = {}
         self._leading_methods: dict[tuple[str, str], set[str]] = {}
+        self.parsed: set[str] = set()
         self.consulted: set[str] = set()
         """The files that the current run depends on."""
 
     def units(self, path: str) -> list[Unit]:
         self.consulted.add(path)
+        self.parsed.add(path)
         units = self.sources[path].units
         self._units.update({(unit.path, unit.cell.number): unit for unit in units})
         return units

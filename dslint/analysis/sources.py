@@ -10,7 +10,7 @@ from typing import Any
 from dslint.analysis.text import Excerpt, ImportText, excerpts, imports
 from dslint.source.document import Cell, Document
 from dslint.source.project import Project
-from dslint.source.stamps import Stamp, stamp
+from dslint.source.stamps import Stamp, importable_names, stamp
 from dslint.storage import digest
 from dslint.syntax.cache import SyntaxCache
 from dslint.syntax.unit import Unit
@@ -91,6 +91,9 @@ class Sources:
             for written in self._written_by(source):
                 self._read.setdefault(written.path, written)
         self.paths = tuple(self._read)
+        self._listed = frozenset(self.paths)
+        self.listings: dict[str, frozenset[str]] = {}
+        """The folders in which imports were looked for, beyond the project's own list of files."""
 
     def _written_by(self, notebook: Source) -> Iterator[Source]:
         for cell in reversed(notebook.document.cells):
@@ -104,7 +107,13 @@ class Sources:
         return self._read[path]
 
     def exists(self, path: str) -> bool:
-        return path in self._read or self._project.exists(path)
+        return path in self._listed or path in self._project.buffers or self._has(path, "")
+
+    def _has(self, path: str, suffix: str) -> bool:
+        folder, name = os.path.split(path)
+        if folder not in self.listings:
+            self.listings[folder] = importable_names(folder)
+        return name + suffix in self.listings[folder]
 
     @cached_property
     def folders(self) -> frozenset[str]:
@@ -117,4 +126,4 @@ class Sources:
         return frozenset(found)
 
     def is_folder(self, path: str) -> bool:
-        return path in self.folders or os.path.isdir(path)
+        return path in self.folders or self._has(path, "/")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Mapping, Sequence
@@ -13,7 +15,7 @@ from dslint.cli.shared import split_lists, wants_colour
 from dslint.cli.verify import device_option, python_option, timeout_option, verify_outcome
 from dslint.config import OUTPUT_FORMATS, Overrides
 from dslint.errors import DslintError
-from dslint.report import summary
+from dslint.report import progress, summary
 from dslint.report.text import counted, describe_unchecked, relative_path, visible
 from dslint.run import Outcome, run, update_baselines
 from dslint.source.decoding import decode_document, read_document
@@ -71,6 +73,9 @@ def check(
     The whole project is analysed, and the findings that touch the named paths are shown. Lists are
     separated by commas. The exit status is 0 if clean, 1 with findings, and 2 if dslint could not run.
     """
+    if not verify:
+        gc.disable()  # The process ends soon, and collecting at its exit would only delay that.
+        atexit.register(gc.freeze)
     paths = paths or (_STDIN if stdin_filename else os.curdir,)
     if not verify and (python or device or timeout):
         raise DslintError("--python, --device and --timeout need --verify")
@@ -99,7 +104,8 @@ def check(
     if verify:
         options["no-cache"] = True  # Verifying leaves no files in the project.
     overrides = Overrides(config, options)
-    outcome = run(paths, overrides, buffers)
+    with progress.shown():
+        outcome = run(paths, overrides, buffers)
     fix = outcome.settings.fix if fix is None else fix
     is_written = True
     if diff or (fix and (outcome.diagnostics or given)):
@@ -113,9 +119,13 @@ def check(
             buffers = {path: decode_document(path, data) for path, data in given.items()}
             outcome = run(paths, overrides, buffers)
     if outcome.diagnostics:
-        from dslint.fix import with_fixes
+        from dslint.fix.offers import offered
 
-        offers = with_fixes(outcome.diagnostics, lambda path: buffers.get(path) or read_document(path))
+        offers = offered(
+            outcome.diagnostics,
+            lambda path: buffers.get(path) or read_document(path),
+            outcome.settings.cache_dir,
+        )
         outcome = outcome._replace(diagnostics=fixing.without_refused(offers, mended) if fix else offers)
 
     for place in outcome.unchecked:
@@ -152,9 +162,7 @@ def _render_for_tool(outcome: Outcome, buffers: Mapping[str, Document]) -> str:
     read = lru_cache(maxsize=32)(lambda path: buffers.get(path) or read_document(path))
     match outcome.settings.output_format:
         case "sarif":
-            from dslint.fix import with_fixes
-
-            return sarif.render(with_fixes(outcome.diagnostics, read), outcome.unchecked, read)
+            return sarif.render(outcome.diagnostics, outcome.unchecked, read)
         case "github":
             return github.render(outcome.diagnostics)
         case "gitlab":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from typing import TYPE_CHECKING
 
 from dslint.engine.results import Analysis, LoaderSite
@@ -19,11 +20,21 @@ def analyse(
     project: Project, settings: Settings, memory: Memory | None = None, *, list_calls: bool = False
 ) -> Analysis:
     """Analyse a whole project. With a `memory` of earlier calls, only what changed is worked out again."""
+    from dslint.engine import snapshot
+
+    began = time.time_ns()
+    is_all_on_disk = memory is None and not project.buffers and not list_calls
+    if is_all_on_disk and (known := snapshot.recall(project, settings, began)):
+        return known
+
     from dslint.engine.memory import Memory
     from dslint.engine.waves import analyse_project
 
-    return with_room(
-        lambda: analyse_project(
-            project, settings, memory or Memory(settings.cache_dir), list_calls=list_calls
-        )
+    kept = memory or Memory(settings.cache_dir)
+    # A caller that keeps its memory wants the parsed files in this process, not in copies of it.
+    analysis = with_room(
+        lambda: analyse_project(project, settings, kept, list_calls=list_calls, may_fork=memory is None)
     )
+    if is_all_on_disk:
+        snapshot.keep(project, settings, analysis, began, kept.files_read - set(project.files), kept.listings)
+    return analysis

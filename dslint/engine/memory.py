@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from dslint.analysis.data_files import MARK
 from dslint.analysis.sources import Shelf
 from dslint.engine.results import Outcome, outcome_from_json
+from dslint.source.stamps import importable_names
 from dslint.storage import Storage, digest
 from dslint.syntax.cache import SyntaxCache
 
@@ -24,6 +26,7 @@ class Memory:
         self._storage = Storage(folder) if folder else None
         self.shelf = Shelf(SyntaxCache(self._storage, whole=whole))
         self._context = ""
+        self.listings: dict[str, frozenset[str]] = {}
         self._earlier: dict[str, tuple[dict[str, str], Any]] = {}
         self._current: dict[str, tuple[dict[str, str], Any]] = {}
 
@@ -40,9 +43,21 @@ class Memory:
             repr((shared, sorted(settings.selected), settings.start_methods, settings.libraries))
         )
         if self._storage and not self._context:
-            self._context, self._current = self._storage.load(_OUTCOMES) or ("", {})
-        self._earlier = self._current if context == self._context else {}
+            self._context, self._current, listings = self._storage.load(_OUTCOMES) or ("", {}, {})
+            self.listings = {folder: frozenset(names) for folder, names in listings.items()}
+        is_same = context == self._context and all(
+            importable_names(folder) == names for folder, names in self.listings.items()
+        )
+        self._earlier = self._current if is_same else {}
         self._context, self._current = context, {}
+        if is_same:
+            program.sources.listings.update(self.listings)
+        self.listings = program.sources.listings
+
+    @property
+    def files_read(self) -> set[str]:
+        """The files that the current outcomes depend on."""
+        return {path.removeprefix(MARK) for versions, _ in self._current.values() for path in versions}
 
     def recall(self, entry: Entry, program: Program) -> Outcome | None:
         """The entry's outcome, if all the files that it depended on are as they were."""
@@ -60,4 +75,4 @@ class Memory:
     def save(self) -> None:
         self.shelf.syntax.save()
         if self._storage and (self._current or self._earlier):
-            self._storage.save(_OUTCOMES, (self._context, self._current))
+            self._storage.save(_OUTCOMES, (self._context, self._current, self.listings))

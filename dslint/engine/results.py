@@ -50,6 +50,8 @@ class Outcome(NamedTuple):
     unchecked: tuple[Related, ...] = ()
     consulted: frozenset[str] = frozenset()
     loader_sites: tuple[LoaderSite, ...] = ()
+    parsed: frozenset[str] = frozenset()
+    """The modules whose syntax errors are among its diagnostics."""
 
 
 def merge(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
@@ -69,8 +71,15 @@ def merge(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
     return list(kept.values())
 
 
+def analysis_from_json(stored: list[Any]) -> Analysis:
+    diagnostics, unchecked, commented, sites, _ = stored
+    return Analysis(
+        list(_diagnostics(diagnostics)), list(_steps(unchecked)), frozenset(commented), _sites(sites)
+    )
+
+
 def outcome_from_json(stored: list[Any]) -> Outcome:
-    diagnostics, alone, entered, received, imported, unchecked, consulted, sites = stored
+    diagnostics, alone, entered, received, imported, unchecked, consulted, sites, parsed = stored
     return Outcome(
         _diagnostics(diagnostics),
         tuple((tuple(place), _diagnostics(found)) for place, found in alone),
@@ -80,6 +89,7 @@ def outcome_from_json(stored: list[Any]) -> Outcome:
         _steps(unchecked),
         frozenset(consulted),
         _sites(sites),
+        frozenset(parsed),
     )
 
 

@@ -28,7 +28,7 @@ def with_room(work: Callable[[], T]) -> T:
     sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
     gc.disable()
     try:
-        thread = threading.Thread(target=target, daemon=True)
+        thread = threading.Thread(target=target, name="dslint-analysis", daemon=True)
         thread.start()
         threading.stack_size(size)
         thread.join()

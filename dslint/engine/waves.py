@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from dslint import libraries
-from dslint.analysis import data_files, entries
+from dslint.analysis import entries
 from dslint.analysis.entries import Entry
-from dslint.analysis.loader_calls import loader_calls
 from dslint.analysis.program import Program
 from dslint.analysis.sources import Sources
 from dslint.checks import unreadable_source
@@ -20,22 +19,43 @@ _ALWAYS_READ_BELOW = 1_000_000
 """In a project with fewer characters than this, every file is checked for syntax errors."""
 
 
-def analyse_project(project: Project, settings: Settings, memory: Memory, *, list_calls: bool) -> Analysis:
+def analyse_project(
+    project: Project, settings: Settings, memory: Memory, *, list_calls: bool, may_fork: bool
+) -> Analysis:
     program = Program(Sources(project, memory.shelf), libraries.load(settings.libraries))
     memory.begin(program, settings)
 
     def run(wave: list[Entry]) -> list[Outcome]:
         known = {entry: memory.recall(entry, program) for entry in wave}
-        for entry in [entry for entry, outcome in known.items() if outcome is None]:
-            from dslint.engine.entry import outcome_of  # a project with no loader needs no interpreter
-
-            known[entry] = outcome = outcome_of(program, entry, settings)
-            memory.remember(entry, outcome, program)
+        if missing := [entry for entry, outcome in known.items() if outcome is None]:
+            for entry, outcome in zip(missing, work_out(missing), strict=True):
+                known[entry] = outcome
+                memory.remember(entry, outcome, program)
         return [known[entry] or Outcome() for entry in wave]
+
+    def work_out(missing: list[Entry]) -> list[Outcome]:
+        from dslint.engine import pool
+        from dslint.engine.entry import outcome_of  # a project with no loader needs no interpreter
+
+        listings = program.sources.listings
+
+        def work(entry: Entry) -> tuple[Outcome, list[tuple[str, frozenset[str]]]]:
+            known = len(listings)
+            return outcome_of(program, entry, settings), list(listings.items())[known:]
+
+        results = pool.run_all(
+            missing, work, pool.process_count() if may_fork else 1, memory.shelf.syntax.save
+        )
+        listings.update(listing for _, seen in results for listing in seen)
+        return [outcome for outcome, _ in results]
 
     analysis = _gather(program, _explore(program, run), settings)
     memory.save()
-    return analysis._replace(loader_calls=tuple(loader_calls(program))) if list_calls else analysis
+    if list_calls:
+        from dslint.analysis.loader_calls import loader_calls
+
+        return analysis._replace(loader_calls=tuple(loader_calls(program)))
+    return analysis
 
 
 def _gather(program: Program, outcomes: list[Outcome], settings: Settings) -> Analysis:
@@ -47,9 +67,9 @@ def _gather(program: Program, outcomes: list[Outcome], settings: Settings) -> An
     ]
     if unreadable_source.CODE in settings.selected:
         is_small = sum(len(sources[path].text) for path in sources.paths) < _ALWAYS_READ_BELOW
-        matter = {*program.search.leads, *(path for outcome in outcomes for path in outcome.consulted)}
-        matter = {path for path in matter if not path.startswith(data_files.MARK)}
-        for path in sorted({*sources.paths, *matter}):
+        parsed = {path for outcome in outcomes for path in outcome.parsed}
+        matter = program.search.leads.keys() - parsed
+        for path in sorted(set(sources.paths) - parsed):
             source = sources[path]
             problems = [unit.problem for unit in source.units] if is_small or path in matter else []
             found += unreadable_source.check(source.document.path, [source.document.problem, *problems])

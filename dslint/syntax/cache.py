@@ -30,5 +30,6 @@ class SyntaxCache:
     def save(self) -> None:
         for key, (pieces, known) in self._open.items():
             if self._storage and len(pieces) > known:
+                pieces.update(self._storage.load(key) or {})  # another process may have added some
                 self._storage.save(key, pieces)
                 self._open[key] = pieces, len(pieces)

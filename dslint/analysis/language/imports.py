@@ -23,6 +23,8 @@ from dslint.analysis.values import (
 from dslint.diagnostic import Location
 from dslint.syntax import ir
 
+_MAX_STARRED_MODULES = 60
+
 
 class Imports(Part):
     def prepare(self) -> None:
@@ -156,6 +158,8 @@ class Imports(Part):
             return MISSING
         searched = searched or {module}
         for star in reversed(module.stars):
+            if len(searched) > _MAX_STARRED_MODULES:
+                break
             source = self.vm.names.force(star)
             value = MISSING
             if isinstance(source, Module) and source not in searched:
