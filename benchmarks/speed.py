@@ -1,86 +1,92 @@
-"""Time uncached dslint beside uncached ruff on each package that corpus.py unpacked into FOLDER.
+"""Measure dslint against its speed and memory targets, on the packages that corpus.py unpacked into FOLDER.
 
-Prints a Markdown table. Times are medians of alternating runs. Memory is the peak of the summed resident
-sizes of dslint and all its child processes, sampled in a further run so that sampling slows no timed one.
-Needs dslint, ruff and psutil in the running environment.
+Prints two Markdown tables: the targets, then each package. Times are medians of alternating runs, but
+TorchFix is timed once. Memory is the sampled peak over dslint and all its child processes: PSS on Linux,
+since forked workers share pages, and RSS elsewhere. Cached runs use copies, so FOLDER is left as it was.
+The exit status is 1 if a target is missed. Needs dslint, ruff and psutil in the running environment.
 """
 
 from __future__ import annotations
 
 import argparse
-import contextlib
 import os
 import platform
 import shutil
-import statistics
-import subprocess
 import sys
-import sysconfig
-import time
+import tempfile
 from pathlib import Path
 
-import psutil
 from corpus import packages
+from measure import MEMORY_KIND
+from targets import ROWS, Bench
 
-SAMPLE_SECONDS = 0.01
-
-
-def lint_command(tool: str, *options: str) -> list[str]:
-    program = shutil.which(tool, path=sysconfig.get_path("scripts"))
-    if program is None:
-        sys.exit(f"{tool} is not installed beside {sys.executable}")
-    return [program, "check", "--no-cache", "--exit-zero", "--output-format", "concise", *options, "."]
+VERDICTS = {True: "holds", False: "misses", None: "skipped"}
 
 
-def seconds(command: list[str], project: Path) -> float:
-    start = time.perf_counter()
-    run = subprocess.run(command, cwd=project, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
-    elapsed = time.perf_counter() - start
-    if run.returncode:
-        sys.exit(f"{command[0]} failed on {project}: {run.stderr.strip()}")
-    return elapsed
+def print_cells(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
 
 
-def peak_megabytes(command: list[str], project: Path) -> float:
-    peak = 0
-    with psutil.Popen(command, cwd=project, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as parent:
-        while parent.poll() is None:
-            # A process may end between being listed and being measured.
-            with contextlib.suppress(psutil.NoSuchProcess):
-                family = [parent, *parent.children(recursive=True)]
-                peak = max(peak, sum(process.memory_info().rss for process in family))
-            time.sleep(SAMPLE_SECONDS)
-    return peak / 1e6
+def print_targets(bench: Bench, names: list[str]) -> bool:
+    """Returns whether no target was missed."""
+    print_cells("Work", "Target", "Measured", "Result")
+    print("|---|---|---|---|")
+    verdicts = []
+    for name in names:
+        for row in ROWS[name](bench):
+            print_cells(row.work, row.target, row.measured, VERDICTS[row.holds])
+            verdicts.append(row.holds)
+    return False not in verdicts
 
 
-def print_row(name: str, lines: int, dslint: float, ruff: float, memory: float) -> None:
-    print(f"| {name} | {lines:,} | {dslint:.2f} | {ruff:.2f} | {dslint / ruff:.1f} | {memory:.0f} |")
+def print_packages(bench: Bench) -> None:
+    """Show the packages that the chosen rows timed. A figure that no row took is left blank."""
+
+    def print_sum(label: str, names: list[str]) -> None:
+        ours, theirs = (sum(bench.cold_times[name][tool] for name in names) for tool in (0, 1))
+        warm = f"{sum(bench.warm_times[name][0] for name in names):.2f}" if bench.warm_times else ""
+        size = f"{sum(lines[name] for name in names):,}"
+        print_cells(label, size, f"{ours:.2f}", f"{theirs:.2f}", f"{ours / theirs:.1f}", warm)
+
+    lines = {
+        name: sum(path.read_bytes().count(b"\n") for path in (bench.corpus / name).rglob("*.py"))
+        for name in bench.cold_times
+    }
+    print()
+    print_cells("Package", "Lines", "dslint (s)", "ruff (s)", "Ratio", "dslint, nothing changed (s)")
+    print("|---|--:|--:|--:|--:|--:|")
+    for name in lines:
+        print_sum(name, [name])
+    if len(lines) > 1:
+        print_sum("**all**", list(lines))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--runs", type=int, default=3, help="timed runs of each tool (default: 3)")
+    parser.add_argument("--torchfix", metavar="PATH", help="the torchfix program, in its own environment")
+    parser.add_argument("--only", metavar="ROW,...", help=f"some of: {', '.join(ROWS)}")
     args = parser.parse_args()
     if args.runs < 1:
         parser.error("--runs must be at least 1")
-    projects = [args.folder / name for name in packages()]
-    if missing := [project.name for project in projects if not project.is_dir()]:
+    chosen = list(ROWS) if args.only is None else args.only.split(",")
+    if unknown := [name for name in chosen if name not in ROWS]:
+        parser.error(f"no row is called {unknown[0]!r}; choose from {', '.join(ROWS)}")
+    torchfix = shutil.which(args.torchfix) if args.torchfix else None
+    if args.torchfix and not torchfix:
+        parser.error(f"{args.torchfix} is not a program")
+    if missing := [name for name in packages() if not (args.folder / name).is_dir()]:
         parser.error(f"{args.folder} lacks {', '.join(missing)}; run corpus.py first")
-    dslint, ruff = lint_command("dslint"), lint_command("ruff", "--isolated")
 
-    print(f"Python {platform.python_version()}, {platform.system()}, {os.cpu_count()} cores\n")
-    print("| Package | Lines | dslint (s) | ruff (s) | Ratio | dslint's peak (MB) |")
-    print("|---|--:|--:|--:|--:|--:|")
-    rows = []
-    for project in projects:
-        lines = sum(path.read_bytes().count(b"\n") for path in project.rglob("*.py"))
-        pairs = [(seconds(dslint, project), seconds(ruff, project)) for _ in range(args.runs)]
-        ours, theirs = map(statistics.median, zip(*pairs, strict=True))
-        rows.append((lines, ours, theirs, peak_megabytes(dslint, project)))
-        print_row(project.name, *rows[-1])
-    all_lines, all_ours, all_theirs, peaks = zip(*rows, strict=True)
-    print_row("**all**", sum(all_lines), sum(all_ours), sum(all_theirs), max(peaks))
+    machine = f"Python {platform.python_version()}, {platform.system()}, {os.cpu_count()} cores"
+    print(f"{machine}. Times are medians of {args.runs}; memory is {MEMORY_KIND}, summed over processes.\n")
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(args.folder.resolve(), Path(scratch), args.runs, torchfix and os.path.abspath(torchfix))
+        all_hold = print_targets(bench, [name for name in ROWS if name in chosen])
+    if bench.cold_times:
+        print_packages(bench)
+    sys.exit(0 if all_hold else 1)
 
 
 if __name__ == "__main__":
