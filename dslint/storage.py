@@ -6,8 +6,8 @@ import contextlib
 import json
 import os
 import sys
+from _blake2 import blake2b  # what hashlib gives, without its import of OpenSSL
 from functools import cache
-from hashlib import blake2b
 from typing import Any
 
 from dslint import __version__, rulebook

@@ -47,12 +47,14 @@ class Allowance(NamedTuple):
     """Past this, a function that has been followed a few times is not followed again."""
     total: int
     """Past this, no call is followed, and the user is told."""
+    entries: int
+    """Not steps: how often one function is entered on detours."""
 
 
-SCRIPT = Allowance(8_000, 60_000, 300_000)
-DEFINITION = Allowance(1_000, 4_000, 60_000)
-WORKER = Allowance(2_000, 3_000, 60_000)
-CLASS_ALONE = Allowance(300, 250, 60_000)
+SCRIPT = Allowance(8_000, 60_000, 300_000, 36)
+DEFINITION = Allowance(1_000, 4_000, 60_000, 6)
+WORKER = Allowance(2_000, 3_000, 60_000, 12)
+CLASS_ALONE = Allowance(300, 250, 60_000, 2)
 
 _MAX_DEPTH = 1_000
 _DETOUR_DEPTH = 6
@@ -61,7 +63,7 @@ _SHORT_DETOUR_STEPS = 30
 _MAX_RECURSION = 3
 _MAX_ENTRIES_WHEN_HURRIED = 2
 _MAX_ALIKE_IN_WORKER = 3
-_MAX_DETOURS_INTO_ONE_FUNCTION = 12
+_MAX_PLAIN_DETOURS = 12
 _MAX_CALLS_WITH_SIMPLE_ARGUMENTS = 8
 _MAX_CALLS_FROM_ONE_PLACE = 48
 _MAX_SEARCHED = 60
@@ -117,6 +119,8 @@ class Budget:
         )
         depth = len(self._detours)
         detour = None if matters else self._detours[-1] or (depth, vm.steps)
+        if detour and self._entries[definition] >= self.allowance.entries:
+            return False
         if is_repeated or (detour and self._is_too_long(detour)):
             return False
         if vm.steps > self.allowance.total or depth > _MAX_DEPTH:
@@ -176,9 +180,7 @@ class Budget:
         )
         is_plain = all(map(is_simple, values))
         self._calls[definition, span] += 1
-        if not matters and self._entries[definition] >= _MAX_DETOURS_INTO_ONE_FUNCTION * (
-            1 if is_plain else 3
-        ):
+        if not matters and is_plain and self._entries[definition] >= _MAX_PLAIN_DETOURS:
             return matters, True
         limit = _MAX_CALLS_WITH_SIMPLE_ARGUMENTS if is_plain else _MAX_CALLS_FROM_ONE_PLACE
         return matters, self._calls[definition, span] > limit

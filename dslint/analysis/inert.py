@@ -13,7 +13,7 @@ _HEADER = re.compile(r"def\s+\w+[^(]*\(((?:[^()]|\([^()]*\))*)\)")
 _PARAMETER = re.compile(r"(?:^|,)\s*\**(\w+)")
 _ALWAYS_ACTS = re.compile(r"\b(?:global|nonlocal|yield|setattr|delattr|super|__dict__)\b")
 _LOCAL = re.compile(r"\n[ \t]*(?:for |with .* as )?([\w, ()]+?)[ \t]*(?::[^=\n]*)?(?:=(?!=)| in |:\n)")
-_ALIAS = re.compile(r"(?:\n[ \t]*\w+[ \t]*= *| in )self\b[\w.]*[ \t]*:?\n")
+_ALIAS = re.compile(r"\n[ \t]*(?:(\w+)[ \t]*= *|for ([\w, ()]+) in (?:\w+\()?)self\b")
 _STORE = re.compile(
     r"(?:\n[ \t]*|[,:] |= )(\w+)[.\[](?=[^\n=]*(?<![<>!=])=(?!=))(?![^\n=\[]*\()|\b(?:del|as|for) (\w+)[.\[]"
 )
@@ -40,6 +40,7 @@ def own_calls_if_inert(masked: str) -> frozenset[str] | None:
     for owner, method in _METHOD_STATEMENT.findall(body):
         if _CHANGES_IN_PLACE.search(method) or (owner == "self" and not method.isidentifier()):
             changed.add(owner)
-    if changed - local or (changed and _ALIAS.search(body)):
+    aliases = {name for names in _ALIAS.findall(body) for name in re.findall(r"\w+", " ".join(names))}
+    if changed - local or changed & aliases:
         return None
     return frozenset(_OWN_CALL.findall(body))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections import defaultdict, deque
 from collections.abc import Iterable
@@ -14,6 +15,8 @@ from dslint.libraries import Libraries
 _EFFECT_ROLES = ("set-start-method", "set-default-device")
 _CLASS_BASES = re.compile(r"class[ \t]+\w+[^(:\n]*\(([^)]*)")
 _WORD = re.compile(r"\w+")
+_MAX_CHOSEN_BY_NAME = 12
+"""A module with more leads than this, and few datasets among them, is a library and no menu."""
 FAR = 1_000_000
 """Distances from here on count the way to a dataset class that leads to no loader."""
 _MAX_DISTANCE = FAR + 3
@@ -67,8 +70,17 @@ def seeds(sources: Sources, libraries: Libraries) -> tuple[dict[str, Leads], dic
         for name in libraries.loaders.names()
         if "Loader" not in (word := name.rpartition(".")[2])
     }
+    # In the library's own source, the class is followed like any other.
+    own = {
+        os.path.basename(folder)
+        for folder in (sources.root, *sources.folders)
+        if sources.exists(os.path.join(folder, "__init__.py"))
+    }
+    homes = {word: "" if library in own else library for word, library in homes.items()}
     dataset_words = _last_words(libraries.datasets.names())
-    sought = hash((*libraries.loaders.names(), *libraries.datasets.names(), *sorted(settings)))
+    sought = hash(
+        (*libraries.loaders.names(), *libraries.datasets.names(), *sorted(settings), *homes.values())
+    )
     everything, process_wide = {}, {}
     for path in sources.paths:
         source = sources[path]
@@ -97,10 +109,14 @@ def _seed(
 
 
 def _imports(source: Source, library: str) -> bool:
-    return library in source.text and any(
-        (statement.module or name).partition(".")[0] == library
-        for statement in source.imports
-        for name, _ in statement.names
+    return (
+        bool(library)
+        and library in source.text
+        and any(
+            (statement.module or name).partition(".")[0] == library
+            for statement in source.imports
+            for name, _ in statement.names
+        )
     )
 
 
@@ -145,7 +161,9 @@ class Search:
             text = self._sources[importer].text
             last = alias.rpartition(".")[2]
             taken = [(name, f"{last}.{name}") for name in offered.names if f"{last}.{name}" in text]
-            if _is_passed_whole(alias, self._sources[importer]):
+            if (
+                len(offered.names) <= _MAX_CHOSEN_BY_NAME or len(offered.datasets) * 2 > len(offered.names)
+            ) and _is_passed_whole(alias, self._sources[importer]):
                 taken.append((min(offered.names, key=offered.names.__getitem__), alias))
         elif statement.is_star:
             taken = [(name, name) for name in offered.names]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dslint.analysis.data_files import MARK, DataFiles
 from dslint.analysis.importers import Importers, stem
@@ -14,8 +14,10 @@ from dslint.analysis.sources import Sources
 from dslint.diagnostic import Location
 from dslint.libraries import Libraries
 from dslint.storage import digest
-from dslint.syntax import ir
 from dslint.syntax.unit import Unit
+
+if TYPE_CHECKING:
+    from dslint.syntax import ir
 
 _EFFECT_DISTANCE = 3
 
@@ -64,7 +66,7 @@ class Program:
 
     def registers_itself(self, node: ir.Definition) -> bool:
         """Whether a decorator puts it in a registry, where it may be found without its name being read."""
-        if not (node.is_decorated if isinstance(node, ir.Deferred) else node.decorators):
+        if not node.is_decorated:
             return False
         return "regist" in self._units[node.span.path, node.span.cell].decorators_above(node.span.row).lower()
 

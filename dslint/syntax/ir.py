@@ -159,6 +159,10 @@ class FunctionDef(NamedTuple):
     nonlocal_names: tuple[str, ...]
     span: Location
 
+    @property
+    def is_decorated(self) -> bool:
+        return bool(self.decorators)
+
 
 class ClassDef(NamedTuple):
     """`fields` are the annotated names, in order, which a dataclass turns into parameters."""
@@ -169,6 +173,10 @@ class ClassDef(NamedTuple):
     decorators: tuple[Expr, ...]
     fields: tuple[str, ...]
     span: Location
+
+    @property
+    def is_decorated(self) -> bool:
+        return bool(self.decorators)
 
 
 class Deferred(NamedTuple):

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import re
 from functools import cached_property
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from dslint.diagnostic import Location
 from dslint.source.document import Cell, Problem
-from dslint.syntax import codec, ir, outline
+from dslint.syntax import outline
 from dslint.syntax.validity import first_flaw
+
+if TYPE_CHECKING:
+    from dslint.syntax import ir  # a project with no loader is only checked for syntax errors
 
 _LEADING_FORM_FEED = re.compile(r"^[ \t]*\f+", re.MULTILINE)
 _VALID = "valid"
 _MAX_RECENT = 500
 
-Recent: TypeAlias = dict[str, tuple[int, ir.Block]]
+Recent: TypeAlias = "dict[str, tuple[int, ir.Block]]"
 """The pieces of a file's earlier versions by their text, each with its first row."""
 
 
@@ -102,6 +105,8 @@ class Unit:
 
     def _piece(self, owner: ir.Deferred | None) -> ir.Block | None:
         """One definition, or the top level, with the definitions directly inside it deferred."""
+        from dslint.syntax import codec
+
         key = str(owner.first_row if owner else 0)
         if self.stored is not None and key in self.stored:
             return codec.decode(self.stored[key], self.path, self.cell.number)
@@ -142,6 +147,8 @@ class Unit:
         return self._parse("\n".join(lines), rows, deferred)
 
     def _defer(self, found: outline.Outlined) -> ir.Deferred:
+        from dslint.syntax import ir
+
         row = found.header_row
         span = Location(self.path, self.cell.number, row, len(found.indent) + 1, row, found.name_end)
         return ir.Deferred(
@@ -182,6 +189,8 @@ class UnreadablePieceError(Exception):
 
 
 def _find(node: tuple[object, ...], wanted: ir.Deferred) -> ir.FunctionDef | ir.ClassDef | None:
+    from dslint.syntax import ir
+
     if isinstance(node, ir.FunctionDef | ir.ClassDef) and (node.name, node.span.row) == (
         wanted.name,
         wanted.span.row,
