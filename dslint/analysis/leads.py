@@ -15,8 +15,6 @@ from dslint.libraries import Libraries
 _EFFECT_ROLES = ("set-start-method", "set-default-device")
 _CLASS_BASES = re.compile(r"class[ \t]+\w+[^(:\n]*\(([^)]*)")
 _WORD = re.compile(r"\w+")
-_MAX_CHOSEN_BY_NAME = 12
-"""A module with more leads than this, and few datasets among them, is a library and no menu."""
 FAR = 1_000_000
 """Distances from here on count the way to a dataset class that leads to no loader."""
 _MAX_DISTANCE = FAR + 3
@@ -161,9 +159,12 @@ class Search:
             text = self._sources[importer].text
             last = alias.rpartition(".")[2]
             taken = [(name, f"{last}.{name}") for name in offered.names if f"{last}.{name}" in text]
-            if (
-                len(offered.names) <= _MAX_CHOSEN_BY_NAME or len(offered.datasets) * 2 > len(offered.names)
-            ) and _is_passed_whole(alias, self._sources[importer]):
+            is_menu = 2 * sum(distance >= FAR for distance in offered.names.values()) >= len(offered.names)
+            # Inside a package, a module of mostly other things is passed around for those.
+            is_library = not is_menu and self._sources.exists(
+                os.path.join(os.path.dirname(importer), "__init__.py")
+            )
+            if not is_library and _is_passed_whole(alias, self._sources[importer]):
                 taken.append((min(offered.names, key=offered.names.__getitem__), alias))
         elif statement.is_star:
             taken = [(name, name) for name in offered.names]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import groupby
 from typing import Any
 
 from dslint.diagnostic import Diagnostic, Edit, Fix, Location
@@ -17,23 +18,37 @@ def offered(
     diagnostics: list[Diagnostic], read: Callable[[str], Document], cache_dir: str | None
 ) -> list[Diagnostic]:
     """The findings with their `fix` filled in."""
-    if cache_dir is None:
-        return with_fixes(diagnostics, read)
-    storage, question = Storage(cache_dir), digest(repr(diagnostics))
-    versions: dict[str, str]
-    asked, versions, fixes = storage.load(_KEY) or ("", {}, [])
+    storage, question = Storage(cache_dir) if cache_dir else None, digest(repr(diagnostics))
+    asked, versions, fixes = (storage and storage.load(_KEY)) or ("", {}, [])
     if asked == question and all(digest(repr(read(path))) == known for path, known in versions.items()):
         return [found._replace(fix=_fix(stored)) for found, stored in zip(diagnostics, fixes, strict=True)]
-    versions = {}
-
-    def read_and_note(path: str) -> Document:
-        document = read(path)
-        versions[path] = digest(repr(document))
-        return document
-
-    result = with_fixes(diagnostics, read_and_note)
-    storage.save(_KEY, (question, versions, [found.fix for found in result]))
+    result, read_now = _work_out(diagnostics, read)
+    if storage:
+        storage.save(_KEY, (question, read_now, [found.fix for found in result]))
     return result
+
+
+def _work_out(
+    diagnostics: list[Diagnostic], read: Callable[[str], Document]
+) -> tuple[list[Diagnostic], dict[str, str]]:
+    """The findings with their fixes, a file at a time, and the version of each file that was read."""
+    from dslint.engine import pool
+
+    def for_one_file(findings: list[Diagnostic]) -> tuple[list[Diagnostic], dict[str, str]]:
+        versions: dict[str, str] = {}
+
+        def read_and_note(path: str) -> Document:
+            document = read(path)
+            versions[path] = digest(repr(document))
+            return document
+
+        return with_fixes(findings, read_and_note), versions
+
+    files = [list(findings) for _, findings in groupby(diagnostics, lambda found: found.location.path)]
+    results = pool.run_all(files, for_one_file, pool.process_count(), finish=lambda: None)
+    return [found for some, _ in results for found in some], {
+        path: version for _, some in results for path, version in some.items()
+    }
 
 
 def _fix(stored: Any) -> Fix | None:
