@@ -219,3 +219,11 @@ def test_setting_fixes_unless_the_flag_forbids(project):
     project.write({"dslint.toml": "fix = true", "train.py": IDLE})
     assert (project.run("--no-fix").returncode, text(project)) == (1, IDLE)
     assert (project.run().returncode, text(project)) == (0, MENDED)
+
+
+def test_a_very_long_file_is_reported_without_a_fix(split_fault):
+    assert split_fault.findings()[0]["fix"]
+    with open(split_fault.root / "data.py", "a") as file:
+        file.write("# a row of a table\n" * 5000)
+    (finding,) = split_fault.findings()
+    assert (finding["code"], finding["fix"]) == ("DSL201", None)

@@ -29,13 +29,13 @@ def outcome_of(program: Program, entry: Entry, settings: Settings) -> Outcome:
 
     program.consulted, program.parsed = {entry.path}, set()
     start = Location(program.sources[entry.path].document.path, None, 1, 1, 1, 1)
-    what = f"`{entry.names[0]}`" if entry.names else "this file"
+    what = f"`{entry.names[0]}`" if entry.names else os.path.basename(entry.path)
     try:
         result = run(program, entry)
     except UnreadablePieceError as error:
         return Outcome(
             consulted=frozenset(program.consulted),
-            unchecked=(Related(error.span, f"{error}, so {what} in {start.path} was not checked"),),
+            unchecked=(Related(error.span, f"{error}, so {what} was not checked"),),
         )
     except Exception as error:
         if os.environ.get("DSLINT_DEBUG"):

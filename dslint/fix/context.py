@@ -14,10 +14,12 @@ from dslint.source.document import Cell, Document
 from dslint.syntax.validity import first_flaw
 
 Node = TypeVar("Node", bound=cst.CSTNode)
+MAX_ROWS = 5_000
+"""A fix needs the whole file's tree, which for a longer one would hold up the report for many seconds."""
 
 
 class NoTreeError(Exception):
-    """The file or cell is gone or does not parse. The finding then gets no fix."""
+    """The file or cell is gone, too long or does not parse. The finding then gets no fix."""
 
 
 class Context:
@@ -71,6 +73,8 @@ class Tree:
         self.path = path
         self.cell = cell
         self.lines = cell.text.split("\n")
+        if len(self.lines) > MAX_ROWS:
+            raise NoTreeError
         flaw = first_flaw(cell.code)
         if flaw and flaw.is_limit:
             raise NoTreeError

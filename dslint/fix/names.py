@@ -10,9 +10,17 @@ _COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
 
 
 def walk(*nodes: cst.CSTNode) -> Iterator[cst.CSTNode]:
-    for node in nodes:
+    """These nodes and all below them. Reading fields is much faster than libcst's `children`."""
+    pending = list(reversed(nodes))
+    while pending:
+        node = pending.pop()
         yield node
-        yield from walk(*node.children)
+        for name in reversed(node.__dataclass_fields__):
+            held = getattr(node, name, None)
+            if isinstance(held, list | tuple):
+                pending += (item for item in reversed(held) if isinstance(item, cst.CSTNode))
+            elif isinstance(held, cst.CSTNode):
+                pending.append(held)
 
 
 def targets(node: cst.CSTNode) -> Iterator[cst.CSTNode]:
