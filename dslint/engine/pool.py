@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import struct
 import sys
-import threading
 import time
 import warnings
 from collections.abc import Callable, Sequence
 from typing import BinaryIO, TypeVar
+
+from dslint import threads
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -23,8 +24,7 @@ _MAX_TICKETS = 2048  # what the smallest pipe holds
 
 def process_count() -> int:
     """Elsewhere than on Linux, or beside a caller's threads, forking is not safe."""
-    others = [thread for thread in threading.enumerate() if not thread.name.startswith("dslint-")]
-    if sys.platform != "linux" or len(others) > 1:
+    if sys.platform != "linux" or not threads.is_alone():
         return 1
     return min(len(os.sched_getaffinity(0)), _MAX_PROCESSES)
 

@@ -8,6 +8,8 @@ import threading
 from collections.abc import Callable
 from typing import TypeVar
 
+from dslint import threads
+
 T = TypeVar("T")
 _STACK_BYTES = 256 << 20
 _RECURSION_LIMIT = 30_000
@@ -28,7 +30,7 @@ def with_room(work: Callable[[], T]) -> T:
     sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
     gc.disable()
     try:
-        thread = threading.Thread(target=target, name="dslint-analysis", daemon=True)
+        thread = threading.Thread(target=target, name=f"{threads.PREFIX}analysis", daemon=True)
         thread.start()
         threading.stack_size(size)
         thread.join()

@@ -8,6 +8,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from dslint import threads
+
 _QUIET_SECONDS = 1.0
 _CLEAR = "\r\033[K"
 
@@ -33,7 +35,7 @@ def shown() -> Iterator[None]:
                     break
             print(_CLEAR, end="", file=sys.stderr, flush=True)
 
-    thread = threading.Thread(target=count, name="dslint-progress", daemon=True)
+    thread = threading.Thread(target=count, name=f"{threads.PREFIX}progress", daemon=True)
     thread.start()
     try:
         yield

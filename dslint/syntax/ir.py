@@ -144,7 +144,6 @@ class Parameter(NamedTuple):
     name: str
     kind: str
     default: Expr | None
-    annotation: Expr | None
 
 
 class FunctionDef(NamedTuple):

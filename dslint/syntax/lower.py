@@ -1,177 +1,300 @@
-"""Lower libcst's statements to the IR, in one walk."""
+"""Lower libcst's statements to the IR, in one walk in source order."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-
-import libcst as cst
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from dslint.diagnostic import Location
 from dslint.syntax import ir
-from dslint.syntax.lower_expressions import Body, ExpressionLowering, Origin
+from dslint.syntax.cursor import Cursor
+from dslint.syntax.lower_expressions import OPERATORS, Body, ExpressionLowering
+from dslint.syntax.parser import ParseError, kind
+
+if TYPE_CHECKING:
+    import libcst as cst
 
 
-class ParseError(Exception):
-    """libcst cannot read the code."""
+def lower(module: cst.Module, cursor: Cursor, deferred: Mapping[int, ir.Deferred]) -> ir.Block:
+    """A `pass` on a row in `deferred` stands for that definition."""
+    return _Lowering(cursor, deferred).statements(module.body)
 
 
-def lower(code: str, origin: Origin, deferred: Mapping[int, ir.Deferred]) -> ir.Block:
-    """Parse `code`. A `pass` on a row in `deferred` stands for that definition."""
-    try:
-        module = cst.parse_module(code)
-    except (cst.ParserSyntaxError, cst.CSTValidationError, cst.CSTLogicError) as error:
-        raise ParseError(str(error).split("\n")[0]) from error
-    return _Lowering(module, origin, deferred).statements(module.body)
-
-
-def _dotted(node: cst.BaseExpression | None) -> str:
-    if isinstance(node, cst.Attribute):
+def _dotted(node: Any) -> str:
+    if kind(node) == "Attribute":
         return f"{_dotted(node.value)}.{node.attr.value}"
-    return node.value if isinstance(node, cst.Name) else ""
+    return node.value if kind(node) == "Name" else ""
 
 
 class _Lowering(ExpressionLowering):
-    def __init__(self, module: cst.Module, origin: Origin, deferred: Mapping[int, ir.Deferred]) -> None:
-        super().__init__(module, origin)
+    def __init__(self, cursor: Cursor, deferred: Mapping[int, ir.Deferred]) -> None:
+        super().__init__(cursor)
         self.deferred = deferred
 
-    def statements(self, nodes: Sequence[cst.CSTNode]) -> ir.Block:
+    def statements(self, nodes: Sequence[Any]) -> ir.Block:
         lowered: list[ir.Statement] = []
-        for node in nodes:
-            if type(node) is cst.SimpleStatementLine:
-                for small in node.body:
-                    lowered.extend(self.statement(small))
-            else:
-                lowered.extend(self.statement(node))
+        for line in nodes:
+            for node in line.body if kind(line) == "SimpleStatementLine" else (line,):
+                if kind(node) not in _BY_KIND:
+                    raise ParseError(f"{kind(node)} is syntax that dslint does not know")
+                lowered += _BY_KIND[kind(node)](self, node, self.cursor.next_start())
         return tuple(lowered)
 
-    def suite(self, node: cst.Else | cst.Finally | None) -> ir.Block:
-        return self.statements(node.body.body) if node else ()
+    def block(self, node: cst.BaseSuite) -> ir.Block:
+        self.take(":")
+        return self.statements(node.body)
 
-    def statement(self, node: cst.CSTNode) -> Iterator[ir.Statement]:
-        expression = self.expression
-        if type(node) is cst.Assign:
-            targets = tuple(expression(target.target) for target in node.targets)
-            yield ir.Assign(targets, expression(node.value), self.span(node))
-        elif type(node) is cst.Expr:
-            if type(node.value) is not cst.SimpleString:
-                yield ir.Evaluate(expression(node.value))
-        elif type(node) is cst.If:
-            rest = node.orelse
-            otherwise = tuple(self.statement(rest)) if isinstance(rest, cst.If) else self.suite(rest)
-            yield ir.If(expression(node.test), self.statements(node.body.body), otherwise)
-        elif type(node) is cst.Return:
-            yield ir.Return(self.optional(node.value))
-        elif type(node) is cst.Pass:
-            if definition := self.deferred.get(self.span(node).row):
-                yield definition
-        elif isinstance(node, cst.Import | cst.ImportFrom):
-            yield from self.imports(node)
-        elif type(node) is cst.AnnAssign:
-            if isinstance(node.target, cst.Name):
-                self.body.annotated.append(node.target.value)
-            if node.value:
-                yield ir.Assign((expression(node.target),), expression(node.value), self.span(node))
-        elif type(node) is cst.AugAssign:
-            if isinstance(node.target, cst.Name):
-                self.body.counters.append(node.target.value)
-            operator = type(node.operator).__name__.removesuffix("Assign")
-            yield ir.Update(operator, expression(node.target), expression(node.value), self.span(node))
-        elif isinstance(node, cst.Raise | cst.Break | cst.Continue):
-            yield ir.Jump(type(node).__name__.lower())
-        elif type(node) is cst.Assert:
-            yield ir.Evaluate(expression(node.test))
-        elif type(node) is cst.Del:
-            yield ir.Delete(expression(node.target), self.span(node))
-        elif type(node) is cst.Global:
-            self.body.global_names += [item.name.value for item in node.names]
-        elif type(node) is cst.Nonlocal:
-            self.body.nonlocal_names += [item.name.value for item in node.names]
-        else:
-            yield from self.compound(node)
+    def clause(self, keyword: str, node: cst.Else | cst.Finally | None) -> ir.Block:
+        if node is None:
+            return ()
+        self.take(keyword)
+        return self.block(node.body)
 
-    def compound(self, node: cst.CSTNode) -> Iterator[ir.Statement]:
-        expression = self.expression
-        if isinstance(node, cst.For | cst.While):
-            known = len(self.body.counters)
-            body = self.statements(node.body.body)
-            counters = tuple(dict.fromkeys(self.body.counters[known:]))
-            if isinstance(node, cst.While):
-                yield ir.While(expression(node.test), body, counters, self.span(node.test))
-            else:
-                target, source = expression(node.target), expression(node.iter)
-                yield ir.For(target, source, body, self.suite(node.orelse), counters, self.span(node.iter))
-        elif isinstance(node, cst.With):
-            body = self.statements(node.body.body)
-            for item in reversed(node.items):
-                bound = expression(item.asname.name) if item.asname else None
-                body = (ir.With(expression(item.item), bound, body, self.span(item.item)),)
-            yield from body
-        elif isinstance(node, cst.Try | cst.TryStar):
-            handlers = tuple(self.handler(handler) for handler in node.handlers)
-            body = self.statements(node.body.body)
-            yield ir.Try(body, handlers, self.suite(node.orelse), self.suite(node.finalbody))
-        elif isinstance(node, cst.FunctionDef | cst.ClassDef):
-            yield self.definition(node)
-        elif isinstance(node, cst.Match):
-            yield from self.match(node)
+    def after(self, token: str, node: cst.BaseExpression) -> ir.Expr:
+        self.take(token)
+        return self.expression(node)
 
-    def handler(self, node: cst.ExceptHandler | cst.ExceptStarHandler) -> ir.Handler:
-        caught = node.type
-        kinds = [item.value for item in caught.elements] if isinstance(caught, cst.Tuple) else [caught]
-        names = tuple(_dotted(kind).rpartition(".")[2] for kind in kinds if kind)
-        return ir.Handler(names, self.statements(node.body.body))
+    def assign(self, node: cst.Assign, start: int) -> ir.Block:
+        targets = tuple([self.expression(item.target) for item in node.targets])
+        return (ir.Assign(targets, self.expression(node.value), self.span_from(start)),)
 
-    def imports(self, node: cst.Import | cst.ImportFrom) -> Iterator[ir.Import]:
-        span = self.span(node)
-        if isinstance(node, cst.Import):
-            for item in node.names:
-                yield ir.Import(_dotted(item.name), 0, None, item.evaluated_alias, span)
-        elif isinstance(node.names, cst.ImportStar):
-            yield ir.Import(_dotted(node.module), len(node.relative), "*", None, span)
-        else:
-            module = _dotted(node.module)
-            for item in node.names:
-                yield ir.Import(module, len(node.relative), _dotted(item.name), item.evaluated_alias, span)
-
-    def definition(self, node: cst.FunctionDef | cst.ClassDef) -> ir.FunctionDef | ir.ClassDef:
-        decorators = tuple(self.expression(item.decorator) for item in node.decorators)
-        name = self.span(node.name)
-        row, column = self.origin.place(*self.positions.of(node)[:2])
-        span = Location(name.path, name.cell, row, column, name.end_row, name.end_column)
-        outer, self.body = self.body, Body()
-        block = self.statements(node.body.body)
-        inner, self.body = self.body, outer
-        if isinstance(node, cst.ClassDef):
-            bases = tuple(self.expression(base.value) for base in node.bases)
-            return ir.ClassDef(node.name.value, bases, block, decorators, tuple(inner.annotated), span)
-        return ir.FunctionDef(
-            node.name.value,
-            self.parameters(node.params),
-            block,
-            decorators,
-            inner.yields,
-            tuple(inner.global_names),
-            tuple(inner.nonlocal_names),
-            span,
+    def annotated(self, node: cst.AnnAssign, start: int) -> ir.Block:
+        target = self.expression(node.target)
+        if isinstance(target, ir.Name):
+            self.body.annotated.append(target.name)
+        self.expression(node.annotation.annotation)
+        return (
+            (ir.Assign((target,), self.expression(node.value), self.span_from(start)),) if node.value else ()
         )
 
-    def match(self, node: cst.Match) -> ir.Block:
+    def update(self, node: cst.AugAssign, start: int) -> ir.Block:
+        target, operator = self.expression(node.target), kind(node.operator).removesuffix("Assign")
+        if isinstance(target, ir.Name):
+            self.body.counters.append(target.name)
+        return (
+            ir.Update(operator, target, self.after(OPERATORS[operator], node.value), self.span_from(start)),
+        )
+
+    def evaluate(self, node: cst.Expr, _: int) -> ir.Block:
+        value = self.expression(node.value)
+        return () if kind(node.value) == "SimpleString" else (ir.Evaluate(value),)
+
+    def return_(self, node: cst.Return, _: int) -> ir.Block:
+        self.take("return")
+        return (ir.Return(self.optional(node.value)),)
+
+    def pass_(self, _: cst.Pass, start: int) -> ir.Block:
+        self.take("pass")
+        definition = self.deferred.get(self.span_from(start).row)
+        return (definition,) if definition else ()
+
+    def jump(self, node: cst.Break | cst.Continue, _: int) -> ir.Block:
+        self.take(kind(node).lower())
+        return (ir.Jump(kind(node).lower()),)
+
+    def raise_(self, node: cst.Raise, _: int) -> ir.Block:
+        self.take("raise")
+        self.optional(node.exc)
+        if node.cause:
+            self.after("from", node.cause.item)
+        return (ir.Jump("raise"),)
+
+    def assert_(self, node: cst.Assert, _: int) -> ir.Block:
+        test = self.after("assert", node.test)
+        self.optional(node.msg)
+        return (ir.Evaluate(test),)
+
+    def delete(self, node: cst.Del, start: int) -> ir.Block:
+        return (ir.Delete(self.after("del", node.target), self.span_from(start)),)
+
+    def declare(self, node: cst.Global | cst.Nonlocal, _: int) -> ir.Block:
+        names = self.body.global_names if kind(node) == "Global" else self.body.nonlocal_names
+        self.take(kind(node).lower())
+        for item in node.names:
+            self.take(item.name.value)
+            names.append(item.name.value)
+        return ()
+
+    def type_alias(self, node: cst.TypeAlias, _: int) -> ir.Block:
+        self.cursor.skip_to("=")
+        self.expression(node.value)
+        return ()
+
+    def dotted(self, node: cst.BaseExpression | None) -> str:
+        name = _dotted(node)
+        for part in name.split("."):
+            self.take(part)
+        return name
+
+    def alias(self, node: cst.AsName | None) -> str | None:
+        if node is None:
+            return None
+        self.take("as")
+        return self.dotted(node.name)
+
+    def import_(self, node: cst.Import, start: int) -> ir.Block:
+        self.take("import")
+        names = [(self.dotted(item.name), self.alias(item.asname)) for item in node.names]
+        span = self.span_from(start)
+        return tuple([ir.Import(module, 0, None, alias, span) for module, alias in names])
+
+    def import_from(self, node: Any, start: int) -> ir.Block:
+        self.take("from")
+        module = self.dotted(node.module)
+        self.take("import")
+        names: list[tuple[str, str | None]] = [("*", None)]
+        if kind(node.names) == "ImportStar":
+            self.take("*")
+        else:
+            names = [(self.dotted(item.name), self.alias(item.asname)) for item in node.names]
+        if node.rpar:
+            self.take(")")
+        span, level = self.span_from(start), len(node.relative)
+        return tuple([ir.Import(module, level, name, alias, span) for name, alias in names])
+
+    def if_(self, node: Any, start: int) -> ir.Block:
+        test, then = self.after("if", node.test), self.block(node.body)
+        rest = node.orelse
+        return (
+            ir.If(test, then, self.if_(rest, start) if kind(rest) == "If" else self.clause("else", rest)),
+        )
+
+    def loop_body(self, node: cst.BaseSuite) -> tuple[ir.Block, tuple[str, ...]]:
+        known = len(self.body.counters)
+        return self.block(node), tuple(dict.fromkeys(self.body.counters[known:]))
+
+    def for_(self, node: cst.For, _: int) -> ir.Block:
+        target = self.after("for", node.target)
+        self.take("in")
+        source, span = self.placed(node.iter)
+        body, counters = self.loop_body(node.body)
+        return (ir.For(target, source, body, self.clause("else", node.orelse), counters, span),)
+
+    def while_(self, node: cst.While, _: int) -> ir.Block:
+        self.take("while")
+        test, span = self.placed(node.test)
+        body, counters = self.loop_body(node.body)
+        self.clause("else", node.orelse)
+        return (ir.While(test, body, counters, span),)
+
+    def with_(self, node: cst.With, _: int) -> ir.Block:
+        self.take("with")
+        if kind(node.lpar) == "LeftParen":
+            self.take("(")
+        items = [
+            (*self.placed(item.item), self.after("as", item.asname.name) if item.asname else None)
+            for item in node.items
+        ]
+        body = self.block(node.body)
+        for manager, span, bound in reversed(items):
+            body = (ir.With(manager, bound, body, span),)
+        return body
+
+    def try_(self, node: cst.Try | cst.TryStar, _: int) -> ir.Block:
+        body = self.block(node.body)
+        handlers = tuple([self.handler(handler) for handler in node.handlers])
+        return (
+            ir.Try(body, handlers, self.clause("else", node.orelse), self.clause("finally", node.finalbody)),
+        )
+
+    def handler(self, node: Any) -> ir.Handler:
+        self.take("*" if kind(node) == "ExceptStarHandler" else "except")
+        self.optional(node.type)
+        caught = [item.value for item in node.type.elements] if kind(node.type) == "Tuple" else [node.type]
+        names = tuple(_dotted(item).rpartition(".")[2] for item in caught if item)
+        return ir.Handler(names, self.block(node.body))
+
+    def header(self, node: cst.FunctionDef | cst.ClassDef) -> tuple[tuple[ir.Expr, ...], Location]:
+        """A definition's decorators, and the span from its keyword to its name."""
+        decorators = tuple([self.after("@", item.decorator) for item in node.decorators])
+        start = self.cursor.next_start()
+        self.take("class" if kind(node) == "ClassDef" else "def")
+        self.take(node.name.value)
+        span = self.span_from(start)
+        if node.type_parameters:
+            self.cursor.skip_to("(", ":")
+        return decorators, span
+
+    def inner_block(self, node: cst.BaseSuite) -> tuple[ir.Block, Body]:
+        outer, self.body = self.body, Body()
+        block = self.block(node)
+        inner, self.body = self.body, outer
+        return block, inner
+
+    def function(self, node: cst.FunctionDef, _: int) -> ir.Block:
+        decorators, span = self.header(node)
+        self.take("(")
+        parameters = self.parameters(node.params)
+        if node.returns:
+            self.after("->", node.returns.annotation)
+        block, inner = self.inner_block(node.body)
+        shared = tuple(inner.global_names), tuple(inner.nonlocal_names)
+        return (ir.FunctionDef(node.name.value, parameters, block, decorators, inner.yields, *shared, span),)
+
+    def class_(self, node: cst.ClassDef, _: int) -> ir.Block:
+        decorators, span = self.header(node)
+        if kind(node.lpar) == "LeftParen":
+            self.take("(")
+        bases = tuple([self.argument(base).value for base in node.bases])
+        for keyword in node.keywords:
+            self.argument(keyword)
+        block, inner = self.inner_block(node.body)
+        return (ir.ClassDef(node.name.value, bases, block, decorators, tuple(inner.annotated), span),)
+
+    def match(self, node: cst.Match, _: int) -> ir.Block:
         """A chain of `if`s that tests values, and takes any other pattern as a possibility."""
-        span = self.span(node.subject)
+        self.take("match")
+        value, span = self.placed(node.subject)
         subject = ir.Name("<subject>", span)
         chain: ir.Block = ()
-        for case in reversed(node.cases):
-            pattern = case.pattern
-            body = self.statements(case.body.body)
-            test: ir.Expr = ir.Opaque()
-            if isinstance(pattern, cst.MatchValue | cst.MatchSingleton):
-                test = ir.Compare("Equal", subject, self.expression(pattern.value), span)
-            elif isinstance(pattern, cst.MatchAs) and pattern.pattern is None:
-                test = ir.Literal(True)
-                if pattern.name:
-                    body = (ir.Assign((ir.Name(pattern.name.value, span),), subject, span), *body)
-            if case.guard:
-                test = ir.Logical(True, test, self.expression(case.guard))
+        for test, body in reversed([self.case(case, subject) for case in node.cases]):
             chain = (ir.If(test, body, chain),)
-        return (ir.Assign((subject,), self.expression(node.subject), span), *chain)
+        return (ir.Assign((subject,), value, span), *chain)
+
+    def case(self, node: Any, subject: ir.Name) -> tuple[ir.Expr, ir.Block]:
+        self.take("case")
+        pattern, start, span = node.pattern, self.cursor.at, subject.span
+        test: ir.Expr = ir.Opaque()
+        capture: ir.Block = ()
+        if kind(pattern) in ("MatchValue", "MatchSingleton"):
+            test = ir.Compare("Equal", subject, self.expression(pattern.value), span)
+        elif kind(pattern) == "MatchAs" and pattern.pattern is None:
+            test = ir.Literal(True)
+            if pattern.name:
+                capture = (ir.Assign((ir.Name(pattern.name.value, span),), subject, span),)
+        self.cursor.at = start
+        self.cursor.skip_to(":", "if")
+        if node.guard:
+            test = ir.Logical(True, test, self.after("if", node.guard))
+        return test, capture + self.block(node.body)
+
+
+_BY_KIND: dict[str, Callable[[_Lowering, Any, int], ir.Block]] = {
+    "AnnAssign": _Lowering.annotated,
+    "Assert": _Lowering.assert_,
+    "Assign": _Lowering.assign,
+    "AugAssign": _Lowering.update,
+    "Break": _Lowering.jump,
+    "ClassDef": _Lowering.class_,
+    "Continue": _Lowering.jump,
+    "Del": _Lowering.delete,
+    "Expr": _Lowering.evaluate,
+    "For": _Lowering.for_,
+    "FunctionDef": _Lowering.function,
+    "Global": _Lowering.declare,
+    "If": _Lowering.if_,
+    "Import": _Lowering.import_,
+    "ImportFrom": _Lowering.import_from,
+    "LazyImport": _Lowering.import_,
+    "LazyImportFrom": _Lowering.import_from,
+    "Match": _Lowering.match,
+    "Nonlocal": _Lowering.declare,
+    "Pass": _Lowering.pass_,
+    "Raise": _Lowering.raise_,
+    "Return": _Lowering.return_,
+    "Try": _Lowering.try_,
+    "TryStar": _Lowering.try_,
+    "TypeAlias": _Lowering.type_alias,
+    "While": _Lowering.while_,
+    "With": _Lowering.with_,
+}

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-_STRING_OR_COMMENT = re.compile(
+STRING_OR_COMMENT = re.compile(
     r"""#[^\n]*"""
     r'''|"""[^"\\]*(?:(?:\\.|"(?!""))[^"\\]*)*"""'''
     r"""|'''[^'\\]*(?:(?:\\.|'(?!''))[^'\\]*)*'''"""
@@ -41,7 +41,7 @@ def _blank(found: re.Match[str]) -> str:
 
 def mask(code: str) -> str:
     """`code` after one newline, without comments, and with each string an empty bracket pair."""
-    return "\n" + _STRING_OR_COMMENT.sub(_blank, code)
+    return "\n" + STRING_OR_COMMENT.sub(_blank, code)
 
 
 def open_brackets(masked: str, start: int, end: int) -> int:

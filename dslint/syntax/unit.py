@@ -54,7 +54,7 @@ class Unit:
                 self.stored[_VALID] = ""
             return None
         if not flaw.is_limit:
-            self._body = self._parse_whole()
+            self._body = self._parse_whole(validate=True)
             if self._body is not None:
                 return None  # syntax that is newer than the running Python
         row = min(flaw.row, self.code.count("\n") + 1)
@@ -155,8 +155,8 @@ class Unit:
             found.name, found.is_class, found.first_row < row, found.first_row, found.last_row, span
         )
 
-    def _parse_whole(self) -> ir.Block | None:
-        return self._parse(self.code, list(range(1, len(self._rows) + 2)), {})
+    def _parse_whole(self, *, validate: bool = False) -> ir.Block | None:
+        return self._parse(self.code, list(range(1, len(self._rows) + 2)), {}, validate=validate)
 
     def _whole_or_raise(self) -> ir.Block:
         if self._whole is None:
@@ -168,15 +168,19 @@ class Unit:
         """The fallback for code that misleads the scan, such as quotes nested in an f-string."""
         return self._parse_whole()
 
-    def _parse(self, code: str, rows: list[int], deferred: dict[int, ir.Deferred]) -> ir.Block | None:
-        from dslint.syntax.lower import ParseError, lower  # libcst is slow to import
-        from dslint.syntax.lower_expressions import Origin
+    def _parse(
+        self, code: str, rows: list[int], deferred: dict[int, ir.Deferred], *, validate: bool = False
+    ) -> ir.Block | None:
+        from dslint.syntax import parser
+        from dslint.syntax.cursor import Cursor, Origin
+        from dslint.syntax.lower import lower
 
+        code += "\n"
+        origin = Origin(self.path, self.cell.number, rows, dict(self.cell.shifts))
         try:
-            return lower(
-                code + "\n", Origin(self.path, self.cell.number, rows, dict(self.cell.shifts)), deferred
-            )
-        except ParseError:
+            module = parser.parse_fully(code) if validate else parser.parse(code)
+            return lower(module, Cursor(code, origin), deferred)
+        except parser.ParseError:
             return None
 
 

@@ -137,7 +137,7 @@ class Calls(Part):
     def _bind(self, function: Function, arguments: Arguments, scope: Scope, span: Location) -> None:
         positional, named = arguments.positional, {**function.options, **arguments.named}
         taken = 0
-        for name, kind, _, _ in function.node.parameters:
+        for name, kind, _ in function.node.parameters:
             value: Value
             if kind == "*":
                 value = Sequence("tuple", positional[taken:], exact=not arguments.more_positional)

@@ -202,7 +202,7 @@ def _save_arguments(call: Call) -> Value:
     if chosen and not text_of(chosen[0]):
         vm.mappings.update(saved, chosen[0], call.span)
     else:
-        for name, kind, _, _ in vm.frame.function.node.parameters[1:]:
+        for name, kind, _ in vm.frame.function.node.parameters[1:]:
             value = present(vm.state.read(vm.frame.scope, name))
             if kind == "**":
                 vm.mappings.update(saved, value, call.span)
