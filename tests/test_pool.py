@@ -3,18 +3,19 @@
 import os
 import subprocess
 import sys
+import threading
 import time
+from contextlib import closing
 
 import pytest
 
-from dslint.engine import pool
+from dslint.engine.pool import Pool
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="work is shared only on Linux")
 
 
-@pytest.fixture(autouse=True)
-def _share_at_once(monkeypatch):
-    monkeypatch.setattr(pool, "SERIAL_SECONDS", 0)
+def shared(work, processes):
+    return closing(Pool(work, processes, is_heavy=True))
 
 
 def test_results_keep_their_order_and_come_from_several_processes(tmp_path):
@@ -26,7 +27,8 @@ def test_results_keep_their_order_and_come_from_several_processes(tmp_path):
             time.sleep(0.01)
         return number * number, os.getpid()
 
-    results = pool.run_all(range(20), work, 2, finish=lambda: None)
+    with shared(work, 2) as pool:
+        results = pool.run(range(20))
     assert [square for square, _ in results] == [number * number for number in range(20)]
     assert len({pid for _, pid in results}) == 2
 
@@ -40,7 +42,29 @@ def test_the_jobs_of_a_copy_that_dies_are_done_again():
         time.sleep(0.01)
         return -number
 
-    assert pool.run_all(range(30), work, 3, finish=lambda: None) == [-number for number in range(30)]
+    with shared(work, 3) as pool:
+        assert pool.run(range(30)) == [-number for number in range(30)]
+
+
+def test_a_guessed_job_is_started_early_and_not_repeated(tmp_path):
+    def work(name):
+        with (tmp_path / name).open("a") as runs:
+            runs.write("ran\n")
+        for _ in range(3000):
+            if (tmp_path / "later").exists():
+                return name.upper()
+            time.sleep(0.01)
+        return None
+
+    with shared(work, 2) as pool:
+        assert pool.run(["now"], guess=lambda: ["later"]) == ["NOW"]
+        assert pool.run(["later"]) == ["LATER"]
+    assert (tmp_path / "later").read_text() == "ran\n"
+
+
+def test_a_wrong_guess_is_not_waited_for():
+    with shared(lambda name: name if name == "now" else threading.Event().wait(), 2) as pool:
+        assert pool.run(["now"], guess=lambda: ["endless"]) == ["now"]
 
 
 def test_findings_do_not_depend_on_the_number_of_processes(split_fault):
@@ -48,7 +72,7 @@ def test_findings_do_not_depend_on_the_number_of_processes(split_fault):
     split_fault.write(
         {f"train{n}.py": train.replace("=2)", "=2, collate_fn=lambda rows: rows)") for n in range(6)}
     )
-    shared = split_fault.run("--no-cache").stdout
+    together = split_fault.run("--no-cache").stdout
     alone = subprocess.run(
         [split_fault.command, "--no-cache"],
         cwd=split_fault.root,
@@ -56,8 +80,8 @@ def test_findings_do_not_depend_on_the_number_of_processes(split_fault):
         text=True,
         preexec_fn=lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]),
     )
-    assert shared.count("error[DSL402]") == 6
-    assert alone.stdout == shared
+    assert together.count("error[DSL402]") == 6
+    assert alone.stdout == together
 
 
 def test_progress_shows_on_a_terminal_and_is_cleared():

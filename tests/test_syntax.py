@@ -1,5 +1,6 @@
 """Hold the fast paths of dslint.syntax to the plain ones: libcst's positions and a whole-file parse."""
 
+import sys
 from pathlib import Path
 
 import libcst
@@ -7,8 +8,10 @@ import pytest
 from libcst.metadata import MetadataWrapper, PositionProvider
 
 import dslint
+from dslint import threads
+from dslint.fix.layout import Layout
 from dslint.source.document import Cell
-from dslint.syntax import codec, ir
+from dslint.syntax import codec, ir, parser
 from dslint.syntax.unit import Unit
 
 AWKWARD = '''\
@@ -37,6 +40,22 @@ try:
     with one() as a, two() as b: del a.x
 except (OSError, os.error):
     from .. import thing as other
+def tricky(a, /, *b: int, c: "#" = -1, **d) -> -x.y:  # a (decoy), "x.y"
+    global g
+    n -= -m.k ** -(o) if p is not q else r not in s.t  # r not in
+    raise E(f"#{u.v:#{w}x}{{" "{" f'{y!r}') from z.cause
+    return (  # ret.urn
+        ret.urn,
+        *more.items,
+        {**k.w, (a): (b.c)},
+        lambda *, i=j.k: .5 + i.f,
+    )
+match command:
+    case {"if": [a, *_]} if check(a): go.on()
+    case (Colour.RED): stop(now)
+with (first() as f, second.cm):
+    while w.h: pass
+    else: w.e()
 '''
 PACKAGE = Path(dslint.__file__).parent
 SOURCES = {"awkward": AWKWARD, "no final newline": "def f():\n    return g(x)"} | {
@@ -87,6 +106,27 @@ def test_positions_equal_libcsts(source):
     }
     assert found
     assert found - expected == set()
+
+
+@each_source
+def test_bare_nodes_give_the_ir_that_libcsts_own_give(source, monkeypatch):
+    monkeypatch.setattr(threads, "is_alone", lambda: True)
+    assert not isinstance(parser.parse("pass"), libcst.Module), "add this release of libcst once it is tested"
+    assert sys.modules["libcst"] is libcst
+    bare = tree(unit(source, whole=True))
+    monkeypatch.setattr(threads, "is_alone", lambda: False)
+    assert isinstance(parser.parse("pass"), libcst.Module)
+    assert tree(unit(source, whole=True)) == bare
+
+
+@each_source
+def test_the_layout_for_fixes_equals_libcsts(source):
+    module = libcst.parse_module(source + "\n")
+    layout = Layout(module)
+    for node, at in MetadataWrapper(module, unsafe_skip_copy=True).resolve(PositionProvider).items():
+        assert layout.range_of(node) == (at.start.line, at.start.column, at.end.line, at.end.column)
+        assert set(layout.children(node)) == set(node.children)
+        assert all(layout.parent(child) is node for child in node.children)
 
 
 @each_source

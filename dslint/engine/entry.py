@@ -17,7 +17,7 @@ from dslint.engine.results import Outcome, merge
 from dslint.engine.safety import site_of
 from dslint.syntax.unit import UnreadablePieceError
 
-_OBJECTS_BETWEEN_COLLECTIONS = 600_000
+_OBJECTS_BETWEEN_COLLECTIONS = 1_500_000
 
 
 def outcome_of(program: Program, entry: Entry, settings: Settings) -> Outcome:

@@ -55,6 +55,11 @@ class Memory:
         self.listings = program.sources.listings
 
     @property
+    def is_empty(self) -> bool:
+        """Whether this analysis has no earlier outcome to reuse."""
+        return not self._earlier
+
+    @property
     def files_read(self) -> set[str]:
         """The files that the current outcomes depend on."""
         return {path.removeprefix(MARK) for versions, _ in self._current.values() for path in versions}

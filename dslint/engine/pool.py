@@ -1,25 +1,23 @@
-"""Share a list of jobs with forked copies of this process, once there is enough to pay for them."""
+"""Share jobs between forked copies of this process, once there is enough work to pay for them."""
 
 from __future__ import annotations
 
+import contextlib
 import os
-import struct
 import sys
 import time
 import warnings
-from collections.abc import Callable, Sequence
-from typing import BinaryIO, TypeVar
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import BinaryIO, Generic, NamedTuple, TypeVar
 
 from dslint import threads
 
-Job = TypeVar("Job")
+Job = TypeVar("Job", bound=Hashable)
 Result = TypeVar("Result")
 
 SERIAL_SECONDS = 0.03
-"""Jobs run here until they have taken this long. Each copy would repeat the first one's imports."""
+"""Unless they are known to be heavy, jobs run in this process until they have taken this long."""
 _MAX_PROCESSES = 8
-_TICKET = struct.Struct("H")
-_MAX_TICKETS = 2048  # what the smallest pipe holds
 
 
 def process_count() -> int:
@@ -29,80 +27,126 @@ def process_count() -> int:
     return min(len(os.sched_getaffinity(0)), _MAX_PROCESSES)
 
 
-def run_all(
-    jobs: Sequence[Job], work: Callable[[Job], Result], processes: int, finish: Callable[[], None]
-) -> list[Result]:
-    """The result of each job, in order. Each forked copy calls `finish` before it ends."""
-    results: dict[int, Result] = {}
-    began = time.monotonic()
-    while (done := len(results)) < len(jobs):
-        left = range(done, min(len(jobs), done + _MAX_TICKETS))
-        is_warm = "libcst" in sys.modules or time.monotonic() - began >= SERIAL_SECONDS
-        is_shared = processes > 1 and len(left) > 1 and is_warm
-        if is_shared:
-            results |= _share(left, lambda at: work(jobs[at]), min(processes, len(left)), finish)
-        # Without copies, or for what a copy that died left undone.
-        for at in left if is_shared else left[:1]:
-            if at not in results:
-                results[at] = work(jobs[at])
-    return [results[at] for at in range(len(jobs))]
+class _Copy(NamedTuple):
+    pid: int
+    jobs: BinaryIO
+    results: BinaryIO
 
 
-def _share(
-    numbers: range, work: Callable[[int], Result], processes: int, finish: Callable[[], None]
-) -> dict[int, Result]:
-    import pickle  # between our own processes only; the cache never uses it
+class Pool(Generic[Job, Result]):
+    """Copies keep what they parsed from one `run` to the next, and call `finish` before they end.
 
-    tickets, writer = os.pipe()
-    os.write(writer, b"".join(_TICKET.pack(at - numbers.start) for at in numbers))
-    os.close(writer)
+    Jobs and results are pickled, between dslint's own processes only.
+    """
 
-    def take_turns() -> dict[int, Result]:
-        mine = {}
-        while ticket := os.read(tickets, _TICKET.size):
-            at = numbers.start + _TICKET.unpack(ticket)[0]
-            mine[at] = work(at)
-        return mine
+    def __init__(
+        self,
+        work: Callable[[Job], Result],
+        processes: int,
+        *,
+        is_heavy: bool = False,
+        finish: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._work, self._finish = work, finish
+        self._unstarted = processes if processes > 1 else 0
+        self._serial_seconds = 0 if is_heavy else SERIAL_SECONDS
+        self._idle: list[_Copy] = []
+        self._busy: dict[_Copy, Job] = {}
+        self._done: dict[Job, Result] = {}
 
-    def in_copy(pipe: BinaryIO) -> None:
-        answer = pickle.dumps(take_turns())
-        finish()
-        pipe.write(answer)
+    def run(self, jobs: Sequence[Job], guess: Callable[[], Iterable[Job]] = tuple) -> list[Result]:
+        """The result of each job. Copies that would stand idle start on what `guess` expects to come next."""
+        waiting = [job for job in dict.fromkeys(jobs) if self._is_new(job)]
+        spare: list[Job] | None = None
+        while any(job not in self._done for job in jobs):
+            may_share = self._idle or self._busy or (self._unstarted and self._serial_seconds <= 0)
+            if may_share and spare is None and len(waiting) < len(self._idle) + self._unstarted:
+                spare = [job for job in guess() if self._is_new(job) and job not in waiting]
+            if may_share and (self._busy or self._idle or len(waiting) + len(spare or ()) > 1):
+                while (queue := waiting or spare) and (copy := self._free_copy()):
+                    self._send(copy, queue.pop(0))
+            if self._busy:
+                self._receive()
+            else:  # without copies, or for what a copy that died left undone
+                job = waiting.pop(0) if waiting else next(job for job in jobs if job not in self._done)
+                began = time.monotonic()
+                self._done[job] = self._work(job)
+                self._serial_seconds -= time.monotonic() - began
+        return [self._done[job] for job in jobs]
 
-    copies = [copy for _ in range(processes - 1) if (copy := _fork(in_copy))]
-    try:
-        results = take_turns()
-        for _, pipe in copies:
-            answer = pipe.read()
-            results |= pickle.loads(answer) if answer.endswith(pickle.STOP) else {}
-    finally:
-        os.close(tickets)
-        for child, pipe in copies:
-            pipe.close()
-            os.kill(child, 9)
-            os.waitpid(child, 0)
-    return results
+    def close(self) -> None:
+        for copy in self._busy:
+            os.kill(copy.pid, 9)
+        self._reap([*self._idle, *self._busy])
+        self._idle, self._busy = [], {}
 
+    def _is_new(self, job: Job) -> bool:
+        return job not in self._done and job not in self._busy.values()
 
-def _fork(work: Callable[[BinaryIO], None]) -> tuple[int, BinaryIO] | None:
-    reader, writer = os.pipe()
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter(
-                "ignore"
-            )  # the other threads are ours, and a copy needs none of their locks
-            child = os.fork()
-    except OSError:
-        child = None
-    if child == 0:
+    def _free_copy(self) -> _Copy | None:
+        if self._idle:
+            return self._idle.pop()
+        if not self._unstarted:
+            return None
+        self._unstarted -= 1
+        return self._fork()
+
+    def _send(self, copy: _Copy, job: Job) -> None:
+        import pickle
+
+        self._busy[copy] = job
+        with contextlib.suppress(BrokenPipeError):  # its death is noticed when the answer is read
+            pickle.dump(job, copy.jobs)
+            copy.jobs.flush()
+
+    def _receive(self) -> None:
+        import pickle
+        import select
+
+        poll = select.poll()
+        for copy in self._busy:
+            poll.register(copy.results, select.POLLIN)
+        ready = dict(poll.poll())
+        for copy in [copy for copy in self._busy if copy.results.fileno() in ready]:
+            job = self._busy.pop(copy)
+            try:
+                self._done[job] = pickle.load(copy.results)
+            except (EOFError, pickle.UnpicklingError):
+                self._reap([copy])
+            else:
+                self._idle.append(copy)
+
+    def _reap(self, copies: list[_Copy]) -> None:
+        for copy in copies:
+            with contextlib.suppress(BrokenPipeError):
+                copy.jobs.close()
+            copy.results.close()
+        for copy in copies:
+            with contextlib.suppress(ChildProcessError):  # a caller may ignore SIGCHLD
+                os.waitpid(copy.pid, 0)
+
+    def _fork(self) -> _Copy | None:
+        import pickle
+
+        (their_jobs, jobs), (results, their_results) = os.pipe(), os.pipe()
         try:
-            os.close(reader)
-            with open(writer, "wb") as pipe:
-                work(pipe)
-        finally:
-            os._exit(0)
-    os.close(writer)
-    if child is None:
-        os.close(reader)
-        return None
-    return child, open(reader, "rb")
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # a copy needs none of the locks of dslint's other threads
+                pid = os.fork()
+        except OSError:
+            pid = None
+        if pid == 0:
+            try:
+                # A copy ends when its pipe of jobs does, so only the parent may hold one open.
+                for end in (jobs, results, *(copy.jobs.fileno() for copy in (*self._idle, *self._busy))):
+                    os.close(end)
+                with open(their_jobs, "rb") as inbox, open(their_results, "wb") as outbox:
+                    while inbox.peek(1):
+                        pickle.dump(self._work(pickle.load(inbox)), outbox)
+                        outbox.flush()
+                    self._finish()
+            finally:
+                os._exit(0)
+        for end in (their_jobs, their_results, *((jobs, results) if pid is None else ())):
+            os.close(end)
+        return None if pid is None else _Copy(pid, open(jobs, "wb"), open(results, "rb"))

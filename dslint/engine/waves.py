@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial
 
 from dslint import libraries
 from dslint.analysis import entries
@@ -13,6 +15,7 @@ from dslint.checks import unreadable_source
 from dslint.config import Settings
 from dslint.engine.memory import Memory
 from dslint.engine.results import Analysis, Outcome, merge
+from dslint.engine.runner import Runner
 from dslint.source.project import Project
 
 _ALWAYS_READ_BELOW = 1_000_000
@@ -24,32 +27,8 @@ def analyse_project(
 ) -> Analysis:
     program = Program(Sources(project, memory.shelf), libraries.load(settings.libraries))
     memory.begin(program, settings)
-
-    def run(wave: list[Entry]) -> list[Outcome]:
-        known = {entry: memory.recall(entry, program) for entry in wave}
-        if missing := [entry for entry, outcome in known.items() if outcome is None]:
-            for entry, outcome in zip(missing, work_out(missing), strict=True):
-                known[entry] = outcome
-                memory.remember(entry, outcome, program)
-        return [known[entry] or Outcome() for entry in wave]
-
-    def work_out(missing: list[Entry]) -> list[Outcome]:
-        from dslint.engine import pool
-        from dslint.engine.entry import outcome_of  # a project with no loader needs no interpreter
-
-        listings = program.sources.listings
-
-        def work(entry: Entry) -> tuple[Outcome, list[tuple[str, frozenset[str]]]]:
-            known = len(listings)
-            return outcome_of(program, entry, settings), list(listings.items())[known:]
-
-        results = pool.run_all(
-            missing, work, pool.process_count() if may_fork else 1, memory.shelf.syntax.save
-        )
-        listings.update(listing for _, seen in results for listing in seen)
-        return [outcome for outcome, _ in results]
-
-    analysis = _gather(program, _explore(program, run), settings)
+    with closing(Runner(program, settings, memory, may_fork=may_fork)) as runner:
+        analysis = _gather(program, _explore(program, runner), settings)
     memory.save()
     if list_calls:
         from dslint.analysis.loader_calls import loader_calls
@@ -84,22 +63,34 @@ def _gather(program: Program, outcomes: list[Outcome], settings: Settings) -> An
     )
 
 
-def _explore(program: Program, run: Callable[[list[Entry]], list[Outcome]]) -> list[Outcome]:
+def _explore(program: Program, runner: Runner) -> list[Outcome]:
     """Run entry points in waves, so that code is run with unknown arguments only as a last resort."""
+    outcomes: list[Outcome] = []
+
+    def definitions(distance: int) -> Iterator[Entry]:
+        entered = {place for outcome in outcomes for place in outcome.entered}
+        return entries.definitions(program, distance, entered)
+
+    def datasets() -> Iterator[Entry]:
+        seen = {place for outcome in outcomes for place in (*outcome.received, *dict(outcome.alone))}
+        return entries.datasets(program, seen)
+
+    waves: list[Callable[[], Iterator[Entry]]] = [
+        partial(definitions, distance) for distance in range(entries.MAX_CALLER_DISTANCE, -1, -1)
+    ]
+    waves.append(datasets)
+
+    def still_to_come() -> list[Entry]:
+        return [entry for wave in waves for entry in wave()]
+
     scripts = list(entries.scripts(program))
-    results = run(scripts)
-    imported = {
-        path
-        for entry, result in zip(scripts, results, strict=True)
-        for path in result.imported - {entry.path}
-    }
-    outcomes = [
+    results = dict(zip(scripts, runner.run(scripts, still_to_come), strict=True))
+    imported = {path for entry, result in results.items() for path in result.imported - {entry.path}}
+    outcomes += [
         result
-        for entry, result in zip(scripts, results, strict=True)
+        for entry, result in results.items()
         if entry.path not in imported or program.sources[entry.path].has_guard
     ]
-    for distance in range(entries.MAX_CALLER_DISTANCE, -1, -1):
-        entered = {place for outcome in outcomes for place in outcome.entered}
-        outcomes += run(list(entries.definitions(program, distance, entered)))
-    seen = {place for outcome in outcomes for place in (*outcome.received, *dict(outcome.alone))}
-    return outcomes + run(list(entries.datasets(program, seen)))
+    while waves:
+        outcomes += runner.run(list(waves.pop(0)()), still_to_come)
+    return outcomes

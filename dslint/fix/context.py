@@ -7,9 +7,9 @@ from functools import cache
 from typing import TypeVar
 
 import libcst as cst
-from libcst.metadata import MetadataWrapper, PositionProvider
 
 from dslint.diagnostic import Edit, Location
+from dslint.fix.layout import Layout
 from dslint.source.document import Cell, Document
 from dslint.syntax.validity import first_flaw
 
@@ -42,30 +42,6 @@ class Context:
         return self._trees[path, number]
 
 
-class _Family(cst.CSTVisitor):
-    def __init__(self) -> None:
-        self.children: dict[cst.CSTNode, list[cst.CSTNode]] = {}
-        self.parents: dict[cst.CSTNode, cst.CSTNode] = {}
-        self._open: list[cst.CSTNode] = []
-
-    def on_visit(self, node: cst.CSTNode) -> bool:
-        self.children[node] = []
-        if self._open:
-            self.parents[node] = self._open[-1]
-            self.children[self._open[-1]].append(node)
-        self._open.append(node)
-        return True
-
-    def on_leave(self, original_node: cst.CSTNode) -> None:
-        self._open.pop()
-
-    def on_visit_attribute(self, node: cst.CSTNode, attribute: str) -> None:
-        pass
-
-    def on_leave_attribute(self, original_node: cst.CSTNode, attribute: str) -> None:
-        pass
-
-
 class Tree:
     """One parsed file or cell. `module` has magics neutralised; locations and text are the user's."""
 
@@ -82,23 +58,17 @@ class Tree:
             self.module = cst.parse_module(cell.code)
         except (cst.ParserSyntaxError, cst.CSTValidationError):
             raise NoTreeError from None
+        self._layout = Layout(self.module)
         # Positions come from printing the tree, so they hold only if that gives the code back.
-        if self.module.code.rstrip() != cell.code.rstrip():
+        if self._layout.code.rstrip() != cell.code.rstrip():
             raise NoTreeError
-        self._ranges = MetadataWrapper(self.module, unsafe_skip_copy=True).resolve(PositionProvider)
         self._shifts = dict(cell.shifts)
-        self._family = _Family()
-        self.module.visit(self._family)
 
     def location_of(self, node: cst.CSTNode) -> Location:
         """Without an expression's own parentheses, a definition's decorators, or a trailing comment."""
-        start, end = self._ranges[node].start, self._ranges[node].end
-        return self.span(
-            start.line,
-            start.column + self._shifts.get(start.line, 0) + 1,
-            end.line,
-            end.column + self._shifts.get(end.line, 0) + 1,
-        )
+        row, column, end_row, end_column = self._layout.range_of(node)
+        shift = self._shifts.get
+        return self.span(row, column + shift(row, 0) + 1, end_row, end_column + shift(end_row, 0) + 1)
 
     def outer_location_of(self, node: cst.CSTNode) -> Location:
         """With an expression's own parentheses."""
@@ -118,18 +88,18 @@ class Tree:
             return start <= location[2:4] and location[4:] <= place[4:]
 
         def descend(node: cst.CSTNode) -> cst.CSTNode | None:
-            for child in self._family.children[node]:
+            for child in self._layout.children(node):
                 if isinstance(child, cst.IndentedBlock):  # Its range leaves out its first decorators.
                     if found := descend(child):
                         return found
-                elif child in self._ranges and covers(child):
+                elif covers(child):
                     return descend(child) or child
             return None
 
         return descend(self.module) or self.module
 
     def parent(self, node: cst.CSTNode) -> cst.CSTNode | None:
-        return self._family.parents.get(node)
+        return self._layout.parent(node)
 
     def ancestors(self, node: cst.CSTNode) -> Iterator[cst.CSTNode]:
         """From the parent up to the module."""
@@ -142,10 +112,7 @@ class Tree:
 
     def walk(self, node: cst.CSTNode | None = None) -> Iterator[cst.CSTNode]:
         """A node (by default the module) and all below it, in source order."""
-        pending = [node or self.module]
-        while pending:
-            yield (current := pending.pop())
-            pending += reversed(self._family.children[current])
+        return iter(self._layout.below(node or self.module))
 
     def text_at(self, location: Location) -> str:
         rows = self.lines[location.row - 1 : location.end_row]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import closing
 from itertools import groupby
 from typing import Any
 
@@ -32,9 +33,9 @@ def _work_out(
     diagnostics: list[Diagnostic], read: Callable[[str], Document]
 ) -> tuple[list[Diagnostic], dict[str, str]]:
     """The findings with their fixes, a file at a time, and the version of each file that was read."""
-    from dslint.engine import pool
+    from dslint.engine.pool import Pool, process_count
 
-    def for_one_file(findings: list[Diagnostic]) -> tuple[list[Diagnostic], dict[str, str]]:
+    def for_one_file(findings: tuple[Diagnostic, ...]) -> tuple[list[Diagnostic], dict[str, str]]:
         versions: dict[str, str] = {}
 
         def read_and_note(path: str) -> Document:
@@ -44,8 +45,9 @@ def _work_out(
 
         return with_fixes(findings, read_and_note), versions
 
-    files = [list(findings) for _, findings in groupby(diagnostics, lambda found: found.location.path)]
-    results = pool.run_all(files, for_one_file, pool.process_count(), finish=lambda: None)
+    files = [tuple(findings) for _, findings in groupby(diagnostics, lambda found: found.location.path)]
+    with closing(Pool(for_one_file, process_count())) as pool:
+        results = pool.run(files)
     return [found for some, _ in results for found in some], {
         path: version for _, some in results for path, version in some.items()
     }
