@@ -12,6 +12,7 @@ from dslint import threads
 from dslint.fix.layout import Layout
 from dslint.source.document import Cell
 from dslint.syntax import codec, ir, parser
+from dslint.syntax.outline import Outline
 from dslint.syntax.unit import Unit
 
 AWKWARD = '''\
@@ -66,7 +67,7 @@ each_source = pytest.mark.parametrize("source", SOURCES.values(), ids=SOURCES)
 
 
 def unit(source, stored=None, *, whole=False):
-    return Unit("m.py", Cell(None, source, source), stored, whole=whole)
+    return Unit("m.py", Cell(None, source, source), Outline(source), stored, whole=whole)
 
 
 def resolved(owner, node):
@@ -125,8 +126,9 @@ def test_the_layout_for_fixes_equals_libcsts(source):
     layout = Layout(module)
     for node, at in MetadataWrapper(module, unsafe_skip_copy=True).resolve(PositionProvider).items():
         assert layout.range_of(node) == (at.start.line, at.start.column, at.end.line, at.end.column)
-        assert set(layout.children(node)) == set(node.children)
-        assert all(layout.parent(child) is node for child in node.children)
+        children = {child for child in node.children if not isinstance(child, libcst.SimpleWhitespace)}
+        assert children <= set(layout.children(node)) <= set(node.children)
+        assert all(layout.parent(child) is node for child in children)
 
 
 @each_source

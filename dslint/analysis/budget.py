@@ -107,7 +107,7 @@ class Budget:
         active = self._active.setdefault(definition, [])
         receiver = arguments.get(0)
         if active:
-            is_new = isinstance(receiver, Instance | Sequence | Mapping | Tensor) and receiver not in active
+            is_new = isinstance(receiver, (Instance, Sequence, Mapping, Tensor)) and receiver not in active
             if len(active) >= _MAX_RECURSION or not is_new:
                 return False
         if vm.expressions.discarded is span and not vm.worker and self._is_idle(function, arguments):
@@ -157,7 +157,7 @@ class Budget:
                 return False
             for name in sorted(called):
                 found = self.vm.attributes.in_lineage(dataset.lineage, name)
-                if not isinstance(found, Function | Descriptor) and (
+                if not isinstance(found, (Function, Descriptor)) and (
                     found is not MISSING or name in _STORING
                 ):
                     return False
@@ -200,12 +200,9 @@ class Budget:
             return name.startswith("cuda") or value.taint & FROM_WORKER_ID
         if isinstance(value, Store) and Hidden.GPU in value.slots:
             return value if value.born < self._began else True
-        if isinstance(value, Sequence | Mapping) and all(map(is_simple, value.slots.values())):
+        if isinstance(value, (Sequence, Mapping)) and all(map(is_simple, value.slots.values())):
             return None
-        if (
-            isinstance(value, Instance | Resource | Sequence | Mapping | Function)
-            and value.born < self._began
-        ):
+        if isinstance(value, (Instance, Resource, Sequence, Mapping, Function)) and value.born < self._began:
             return value
         return None
 
@@ -214,7 +211,7 @@ class Budget:
         for item in () if is_simple(value) else possibilities(value):
             if vm.loaders.is_loader(item) or vm.datasets.is_dataset(item):
                 return True
-            if depth and isinstance(item, Stream | Instance | Sequence | Mapping):
+            if depth and isinstance(item, (Stream, Instance, Sequence, Mapping)):
                 inner = item.holds if isinstance(item, Stream) else item.slots.values()
                 if len(inner) <= _MAX_SEARCHED and any(self._carries_data(held, depth - 1) for held in inner):
                     return True

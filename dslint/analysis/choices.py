@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from operator import neg
 
 from dslint.analysis.values import (
     ALWAYS,
@@ -27,7 +26,10 @@ MAX_OPTIONS = 48
 def conflicts(guard: Guard, path: Guard) -> bool:
     if len(guard) > len(path):
         guard, path = path, guard
-    return not path.isdisjoint(map(neg, guard))
+    for atom in guard:  # noqa: SIM110 - this is the analysis's hottest loop
+        if -atom in path:
+            return True
+    return False
 
 
 def options_of(value: Value) -> tuple[tuple[Guard, Value], ...]:
@@ -35,14 +37,9 @@ def options_of(value: Value) -> tuple[tuple[Guard, Value], ...]:
 
 
 def possibilities(value: Value | None) -> list[Value]:
-    return [] if value is None else [item for _, item in options_of(value) if item is not MISSING]
-
-
-def is_bland(value: Value) -> bool:
-    """Whether nothing is known about it beyond its taint."""
-    if type(value) is Unknown:
-        return not value.slots and value.default is None and not value.is_number
-    return type(value) is Tensor and not value.slots
+    if type(value) is Choice:
+        return [item for _, item in value.options if item is not MISSING]
+    return [] if value is None or value is MISSING else [value]
 
 
 def is_simple(value: Value) -> bool:
@@ -52,7 +49,7 @@ def is_simple(value: Value) -> bool:
     if type(value) is Unknown or type(value) is Tensor or type(value) is Text:
         return not value.slots
     if type(value) is Member:
-        return not value.slots and isinstance(value.receiver, Unknown | Instance)
+        return not value.slots and isinstance(value.receiver, (Unknown, Instance))
     return type(value) is Const or value is MISSING
 
 
@@ -60,15 +57,18 @@ def choose(options: Iterable[tuple[Guard, Value]]) -> Value:
     """One value that stands for all the options."""
     merged: dict[object, tuple[Guard, Value]] = {}
     for outer, value in options:
-        for inner, item in options_of(value):
-            if inner and conflicts(inner, outer):
+        for inner, item in value.options if type(value) is Choice else ((ALWAYS, value),):
+            if inner and outer and conflicts(inner, outer):
                 continue
-            guard = outer | inner
+            guard = outer | inner if inner else outer
             key: object = item
             if type(item) is Const:
                 key = (type(item.value), item.value, item.taint)
-            elif is_bland(item):
-                key = type(item)
+            # Values of which nothing is known beyond their taint are all alike.
+            elif type(item) is Unknown:
+                key = item if item.slots or item.default or item.is_number else Unknown
+            elif type(item) is Tensor and not item.slots:
+                key = Tensor
             if key in merged:
                 earlier, other = merged[key]
                 guard &= earlier

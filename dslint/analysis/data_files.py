@@ -80,7 +80,7 @@ def _parse_yaml(text: str) -> object:
 def _is_small(data: object) -> bool:
     pending = [(data, 0)]
     for item, depth in pending:
-        if isinstance(item, dict | list):
+        if isinstance(item, (dict, list)):
             pending += [(part, depth + 1) for part in (item.values() if isinstance(item, dict) else item)]
         if len(pending) > MAX_VALUES or depth > MAX_DEPTH:
             return False

@@ -101,7 +101,7 @@ class Effects(Part):
         place = (store, key)
         if place not in worker.written:
             worker.reads.setdefault(place, span)
-            if isinstance(store, Module | Class) or store in worker.globals:
+            if isinstance(store, (Module, Class)) or store in worker.globals:
                 worker.globals.update(item for item in possibilities(value) if isinstance(item, Store))
         if isinstance(key, str) and "epoch" in key and isinstance(value, Const) and type(value.value) is int:
             return number(FROM_LOOP)  # whoever trains sets it, seen or not

@@ -30,7 +30,7 @@ def definition(value: Value, holder: Holder | None) -> Definition | None:
         return Definition(method.name, "method", method.span, "mangled", holder) if is_mangled else None
     needed = value.cls if isinstance(value, Instance) else value
     needed = getattr(needed, "pickled_as", needed)
-    if not isinstance(needed, Class | Function):
+    if not isinstance(needed, (Class, Function)):
         return None
     found = Definition(
         needed.name, "class" if isinstance(needed, Class) else "function", needed.span, "local", holder

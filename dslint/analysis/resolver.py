@@ -6,13 +6,14 @@ import os
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple, TypeAlias
 
 from dslint.analysis.sources import Sources
 
 AddedFolders: TypeAlias = tuple[tuple[str, ...], tuple[str, ...]]
 """What a program put on `sys.path`, before the script's folder and after it."""
+_folder_of = lru_cache(maxsize=4096)(os.path.dirname)
 
 
 class Found(NamedTuple):
@@ -28,6 +29,7 @@ class Resolver:
         # Many projects have a module of their own by the name of Hugging Face's `datasets`.
         self._installed = (libraries - {"datasets"}) | sys.stdlib_module_names
         self._answers: dict[tuple[object, ...], Found | None] = {}
+        self._packages: dict[str, bool] = {}
 
     def submodule(self, folder: str, name: str) -> Found | None:
         base = os.path.join(folder, name)
@@ -48,7 +50,7 @@ class Resolver:
         added: AddedFolders = ((), ()),
     ) -> Found | None:
         """`wanted` is the name to be taken from the module, which tells a data folder from a package."""
-        key = (name, level, os.path.dirname(importer), os.path.dirname(entry), wanted, added)
+        key = (name, level, _folder_of(importer), None if level else _folder_of(entry), wanted, added)
         if key not in self._answers:
             parts = [part for part in name.split(".") if part]
             if level:
@@ -76,7 +78,9 @@ class Resolver:
         return wanted is not None and self.submodule(found.folder, wanted) is not None
 
     def _is_package(self, folder: str) -> bool:
-        return self._sources.exists(os.path.join(folder, "__init__.py"))
+        if folder not in self._packages:
+            self._packages[folder] = self._sources.exists(os.path.join(folder, "__init__.py"))
+        return self._packages[folder]
 
     def _roots(self, parts: list[str], importer: str, entry: str, added: AddedFolders) -> Iterator[str]:
         """Where an absolute import may start, likeliest first."""
@@ -86,7 +90,7 @@ class Resolver:
         is_installed = parts[0] in self._installed
         script_folder = os.path.dirname(entry)
         before, after = added
-        if parts[0] not in ("torch", *sys.stdlib_module_names):
+        if parts[0] != "torch" and parts[0] not in sys.stdlib_module_names:
             yield from before
         if not self._is_package(script_folder) and parts[0] not in ("torch", *sys.builtin_module_names):
             yield script_folder

@@ -112,7 +112,7 @@ def _make_dataset(vm: Interpreter, module: Module, name: str) -> None:
 
 def _call_definition(vm: Interpreter, module: Module, name: str, *methods: str) -> None:
     for definition in possibilities(vm.names.read(module, name)):
-        if isinstance(definition, Function | Class):
+        if isinstance(definition, (Function, Class)):
             made = _call_openly(vm, definition, definition.span)
             if isinstance(definition, Class) and isinstance(made, Instance):
                 _call_methods(vm, made, list(methods))

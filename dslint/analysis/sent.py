@@ -80,7 +80,7 @@ def _children(vm: Interpreter, parent: Reached, span: Location, *, pickled: bool
     elif isinstance(value, Stream) and not (pickled and value.kind):
         yield from (parent._replace(value=item) for item in value.holds)
     elif isinstance(value, Store) and not isinstance(
-        value, Module | Class | Function | External | Resource | Memoized
+        value, (Module, Class, Function, External, Resource, Memoized)
     ):
         yield from _slots(parent, value.home if isinstance(value, Mapping) else value, value)
         if isinstance(value, Mapping) and value.factory:
@@ -97,7 +97,7 @@ def _pickled_state(parent: Reached, owner: Instance, state: Value) -> Iterator[R
 
 
 def _slots(parent: Reached, store: Store, named_as: Store) -> Iterator[Reached]:
-    has_attributes = not isinstance(named_as, Sequence | Mapping) or getattr(named_as, "is_namespace", False)
+    has_attributes = not isinstance(named_as, (Sequence, Mapping)) or getattr(named_as, "is_namespace", False)
     for key, value in list(store.slots.items()):
         if isinstance(key, Hidden) or is_simple(value):
             continue

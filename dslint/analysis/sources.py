@@ -13,6 +13,7 @@ from dslint.source.project import Project
 from dslint.source.stamps import Stamp, importable_names, stamp
 from dslint.storage import digest
 from dslint.syntax.cache import SyntaxCache
+from dslint.syntax.outline import Outline
 from dslint.syntax.unit import Unit
 
 
@@ -36,8 +37,12 @@ class Source:
         )
 
     @cached_property
+    def _outlines(self) -> list[tuple[Cell, Outline]]:
+        return [(cell, Outline(cell.code)) for cell in self.cells]
+
+    @cached_property
     def units(self) -> list[Unit]:
-        return [self._cache.unit(self.document.path, cell) for cell in self.cells]
+        return [self._cache.unit(self.document.path, cell, outline) for cell, outline in self._outlines]
 
     @cached_property
     def imports(self) -> list[ImportText]:
@@ -45,7 +50,7 @@ class Source:
 
     @cached_property
     def _excerpts(self) -> list[Excerpt]:
-        return [code for cell in self.cells for code in excerpts(cell)]
+        return [code for cell, outline in self._outlines for code in excerpts(outline, cell.number)]
 
     @cached_property
     def definitions(self) -> list[Excerpt]:

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from dslint.source.document import Cell
 from dslint.syntax import outline
 
 _IMPORT = re.compile(
@@ -110,11 +109,11 @@ class Excerpt:
                 yield Excerpt(self.text[method.start : method.end], self.cell, method)
 
 
-def excerpts(cell: Cell) -> Iterator[Excerpt]:
+def excerpts(scanned: outline.Outline, cell: int | None) -> Iterator[Excerpt]:
     """A cell's outermost definitions, then its other top-level statements without their imports."""
-    masked, taken, rest = outline.mask(cell.code), 0, []
-    for found in outline.definitions(masked):
-        yield Excerpt(masked[found.start : found.end], cell.number, found)
+    masked, taken, rest = scanned.masked, 0, []
+    for found in scanned.outermost:
+        yield Excerpt(masked[found.start : found.end], cell, found)
         rest.append(masked[taken : found.start])
         taken = found.end
     text = _IMPORT_ROW.sub("", "".join(rest) + masked[taken:])

@@ -36,7 +36,7 @@ def trace(vm: Interpreter, dataset: Value) -> Trace:
                 vm.datasets.is_dataset(value)
                 or all(isinstance(base, Class) or vm.library.knows(base) for base in value.lineage)
             )
-        elif isinstance(value, Sequence | Mapping):
+        elif isinstance(value, (Sequence, Mapping)):
             classes[value.kind if isinstance(value, Sequence) else "dict"] = None
         elif isinstance(value, Tensor) and not value.may_be_module:
             classes["Tensor"] = None

@@ -69,7 +69,8 @@ class Choice(Value):
 
     def __init__(self, options: tuple[tuple[Guard, Value], ...]) -> None:
         self.options = options
-        self.taint = taint_of(value for _, value in options)
+        for _, value in options:
+            self.taint |= value.taint
 
 
 class Write(NamedTuple):

@@ -60,7 +60,7 @@ class Workers(Part):
         )
 
     def read_global(self, module: Module, name: str, value: Value, span: Location) -> Value:
-        if self.vm.worker and not isinstance(value, Class | Function | Module | External):
+        if self.vm.worker and not isinstance(value, (Class, Function, Module, External)):
             self.vm.gpu.first_origin([value], span)
         return self.vm.effects.read(module, name, value, span)
 
@@ -144,7 +144,7 @@ class Workers(Part):
                 LargeObject("dict" if isinstance(value, Mapping) else value.kind, holders[value], read)
                 for value, read in worker.indexed.items()
                 if value in holders
-                and isinstance(value, Sequence | Mapping | Objects)
+                and isinstance(value, (Sequence, Mapping, Objects))
                 and _may_be_large(value)
             ),
             worker.gpu_in_batch,
@@ -271,7 +271,7 @@ def _gpu_in_batch(vm: Interpreter, batch: list[Reached]) -> Location | None:
     """Where a tensor went to the GPU that the loader would pin. It looks only inside plain containers."""
     for step in batch:
         if isinstance(step.value, Tensor) and all(
-            isinstance(store, Sequence | Mapping) for store, _ in step.places
+            isinstance(store, (Sequence, Mapping)) for store, _ in step.places
         ):
             for origin in possibilities(vm.gpu.origin(step.value)):
                 if (

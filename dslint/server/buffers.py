@@ -16,6 +16,7 @@ from dslint.engine.room import with_room
 from dslint.source.decoding import normalise_newlines
 from dslint.source.document import Cell, Document
 from dslint.source.magics import make_cell
+from dslint.syntax.outline import Outline
 from dslint.syntax.unit import Unit
 
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
@@ -93,4 +94,5 @@ class Drafts:
 
 
 def _parses(buffer: Buffer) -> bool:
-    return with_room(lambda: Unit(buffer.path, buffer.cell(), None).problem) is None
+    cell = buffer.cell()
+    return with_room(lambda: Unit(buffer.path, cell, Outline(cell.code), None).problem) is None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dslint.source.document import Cell
 from dslint.storage import Storage, digest
+from dslint.syntax.outline import Outline
 from dslint.syntax.unit import Recent, Unit
 
 
@@ -16,16 +17,21 @@ class SyntaxCache:
         self._recent: dict[tuple[str, int | None], Recent] = {}
         self._open: dict[str, tuple[dict[str, str], int]] = {}
 
-    def unit(self, path: str, cell: Cell) -> Unit:
+    def unit(self, path: str, cell: Cell, outline: Outline) -> Unit:
         if self._storage is None:
             return Unit(
-                path, cell, None, whole=self._whole, recent=self._recent.setdefault((path, cell.number), {})
+                path,
+                cell,
+                outline,
+                None,
+                whole=self._whole,
+                recent=self._recent.setdefault((path, cell.number), {}),
             )
         key = digest(f"{cell.shifts}{cell.code}")
         if key not in self._open:
             pieces = self._storage.load(key) or {}
             self._open[key] = pieces, len(pieces)
-        return Unit(path, cell, self._open[key][0])
+        return Unit(path, cell, outline, self._open[key][0])
 
     def save(self) -> None:
         for key, (pieces, known) in self._open.items():

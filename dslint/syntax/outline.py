@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
 STRING_OR_COMMENT = re.compile(
@@ -15,6 +16,7 @@ STRING_OR_COMMENT = re.compile(
     r"""|'[^'\\\n]*(?:\\.[^'\\\n]*)*'""",
     re.DOTALL,
 )
+_LEADING_FORM_FEED = re.compile(r"^[ \t]*\f+", re.MULTILINE)
 _START = re.compile(r"\n([ \t]*)(@|(?:async[ \t]+)?def[ \t]|class[ \t])")
 _HEADER = re.compile(r"\n([ \t]*)((?:async[ \t]+)?def|class)[ \t]+([^\s(:\[]+)")
 
@@ -98,3 +100,34 @@ def definitions(masked: str, start: int = 0, end: int | None = None, row: int = 
             header.end() - header.start(),
         )
         counted, row = position, last_row + 1
+
+
+class Outline:
+    """One cell's code, scanned once for both the search and the parser."""
+
+    def __init__(self, code: str) -> None:
+        self.code = _LEADING_FORM_FEED.sub("", code) if "\f" in code else code
+
+    @cached_property
+    def masked(self) -> str:
+        return mask(self.code)
+
+    @cached_property
+    def outermost(self) -> list[Outlined]:
+        return list(definitions(self.masked))
+
+    @cached_property
+    def _newlines(self) -> list[int]:
+        """The offset in the masked text of the newline before each row, and of its end."""
+        return [0, *accumulate(len(row) + 1 for row in self.masked[1:].split("\n"))]
+
+    def inside(self, header_row: int, last_row: int) -> Iterator[Outlined]:
+        """The definitions directly inside another."""
+        return definitions(
+            self.masked, self._newlines[header_row - 1] + 1, self._newlines[last_row], header_row + 1
+        )
+
+    def definition(self, header_row: int, width: int) -> str:
+        """The masked text of a definition that is indented by `width`."""
+        start = self._newlines[header_row - 1]
+        return self.masked[start : block_end(self.masked, start, width, len(self.masked))]

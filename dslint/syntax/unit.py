@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import re
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeAlias
 
 from dslint.diagnostic import Location
 from dslint.source.document import Cell, Problem
-from dslint.syntax import outline
+from dslint.syntax.outline import Outline, Outlined
 from dslint.syntax.validity import first_flaw
 
 if TYPE_CHECKING:
     from dslint.syntax import ir  # a project with no loader is only checked for syntax errors
 
-_LEADING_FORM_FEED = re.compile(r"^[ \t]*\f+", re.MULTILINE)
 _VALID = "valid"
 _MAX_RECENT = 500
 
@@ -29,6 +27,7 @@ class Unit:
         self,
         path: str,
         cell: Cell,
+        outline: Outline,
         stored: dict[str, str] | None,
         *,
         whole: bool = False,
@@ -36,7 +35,9 @@ class Unit:
     ) -> None:
         self.path = path
         self.cell = cell
-        self.code = _LEADING_FORM_FEED.sub("", cell.code) if "\f" in cell.code else cell.code
+        self.code = outline.code
+        self._outline = outline
+        self._masked: dict[int, str] = {}
         self.stored = stored
         self.whole = whole
         self._recent = {} if recent is None or cell.shifts else recent
@@ -79,15 +80,10 @@ class Unit:
 
     def masked_definition(self, row: int) -> str:
         """The definition whose header is on `row`, with its strings and comments masked."""
-        masked, starts = self._masked
-        header = self._rows[row - 1]
-        width = len(header) - len(header.lstrip())
-        return masked[starts[row - 1] : outline.block_end(masked, starts[row - 1], width, len(masked))]
-
-    @cached_property
-    def _masked(self) -> tuple[str, list[int]]:
-        masked = outline.mask(self.code)
-        return masked, [found.start() for found in re.finditer("\n", masked)]
+        if row not in self._masked:
+            header = self._rows[row - 1]
+            self._masked[row] = self._outline.definition(row, len(header) - len(header.lstrip()))
+        return self._masked[row]
 
     def decorators_above(self, row: int) -> str:
         """The first line of each decorator of the definition on `row`."""
@@ -123,30 +119,19 @@ class Unit:
         return block
 
     def _parse_piece(self, owner: ir.Deferred | None, first: int, last: int) -> ir.Block | None:
-        text = self._rows[first - 1 : last]
-        masked = outline.mask("\n".join(text))
-        start, row = 0, first
-        lines: list[str] = []
-        rows: list[int] = []
-        if owner:
-            itself = next(outline.definitions(masked, row=first), None)
-            if itself is None:
-                return None
-            start, row = itself.header + 1, itself.header_row + 1
-            if itself.indent:
-                lines, rows = ["if 1:"], [first]
+        lines, rows = (["if 1:"], [first]) if owner and owner.span.column > 1 else ([], [])
         deferred: dict[int, ir.Deferred] = {}
         taken = first
-        for inner in outline.definitions(masked, start, row=row):
-            lines += [*text[taken - first : inner.first_row - first], f"{inner.indent}pass"]
+        for inner in self._outline.inside(owner.span.row, last) if owner else self._outline.outermost:
+            lines += [*self._rows[taken - 1 : inner.first_row - 1], f"{inner.indent}pass"]
             rows += range(taken, inner.first_row + 1)
             deferred[inner.first_row] = self._defer(inner)
             taken = inner.last_row + 1
-        lines += text[taken - first :]
+        lines += self._rows[taken - 1 : last]
         rows += range(taken, last + 2)
         return self._parse("\n".join(lines), rows, deferred)
 
-    def _defer(self, found: outline.Outlined) -> ir.Deferred:
+    def _defer(self, found: Outlined) -> ir.Deferred:
         from dslint.syntax import ir
 
         row = found.header_row

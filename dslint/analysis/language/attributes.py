@@ -70,7 +70,7 @@ class Attributes(Part):
         vm = self.vm
         if isinstance(owner, External):
             return vm.library.attribute(owner, name)
-        if isinstance(owner, Tensor | Device):
+        if isinstance(owner, (Tensor, Device)):
             return vm.gpu.attribute(owner, name, span)
         if isinstance(owner, Resource):
             return vm.handles.attribute(owner, name, span)
@@ -136,7 +136,7 @@ class Attributes(Part):
     def _bind(self, value: Value, receiver: Value, name: str, span: Location) -> Value:
         """What a class attribute is when it is read through an instance or a class."""
         on_class = isinstance(receiver, Class)
-        if isinstance(value, Function | Memoized):
+        if isinstance(value, (Function, Memoized)):
             return value if on_class else Bound(value, receiver)
         if not isinstance(value, Descriptor):
             return value
@@ -163,13 +163,13 @@ class Attributes(Part):
     def _note_class_attribute(
         self, lineage: list[Class | Unknown], name: str, value: Value, span: Location
     ) -> None:
-        if not isinstance(value, Function | Descriptor):
+        if not isinstance(value, (Function, Descriptor)):
             home = next(base for base in lineage if isinstance(base, Class) and name in base.slots)
             self.vm.effects.read(home, name, value, span)
 
     def _of_super(self, proxy: Super, name: str, span: Location) -> Value:
         receiver = proxy.receiver
-        lineage = receiver.lineage if isinstance(receiver, Instance | Class) else proxy.after.lineage
+        lineage = receiver.lineage if isinstance(receiver, (Instance, Class)) else proxy.after.lineage
         rest = lineage[lineage.index(proxy.after) + 1 :] if proxy.after in lineage else []
         if name == "__init__" and isinstance(receiver, Instance):
             return Native(lambda arguments, at: self.vm.classes.initialise(receiver, rest, arguments, at))
@@ -181,7 +181,7 @@ class Attributes(Part):
     def has(self, owner: Value, name: str) -> Value:
         if isinstance(owner, Mapping):
             return self.vm.mappings.contains(owner, Const(name)) if owner.is_namespace else Unknown()
-        if not isinstance(owner, Instance | Class):
+        if not isinstance(owner, (Instance, Class)):
             return owner.answer(("hasattr", name)) if isinstance(owner, Unknown) else Unknown()
         if self.in_lineage(owner.lineage, name) is not MISSING:
             return TRUE

@@ -73,7 +73,7 @@ class Classes(Part):
             if isinstance(decorated, Memoized):
                 decorated.is_decorator = True
             # A decorator that cannot be followed most likely leaves the behaviour as it is.
-            known = [item for item in possibilities(decorated) if not isinstance(item, Unknown | Const)]
+            known = [item for item in possibilities(decorated) if not isinstance(item, (Unknown, Const))]
             if len(known) == 1:
                 value = known[0]
             elif known and value not in known:
@@ -129,7 +129,7 @@ class Classes(Part):
             options = [
                 base for base in possibilities(vm.expressions.evaluate(expression)) if not _is_object(base)
             ]
-            bases += [base if isinstance(base, Class | Unknown) else Unknown() for base in options[:1]]
+            bases += [base if isinstance(base, (Class, Unknown)) else Unknown() for base in options[:1]]
         cls.lineage += _linearise(bases)
         cls.has_fields = any(vm.library.role_of(base) == "record-base" for base in cls.lineage)
         body = Frame(cls, frame.module, frame)

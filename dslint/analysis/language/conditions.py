@@ -109,7 +109,7 @@ class Conditions(Part):
             if value.is_positive or (isinstance(value, Text) and any(value.pieces)):
                 return Test(ALWAYS, None)
             return Test(frozenset({value.atom}), frozenset({-value.atom}))
-        if isinstance(value, Sequence | Mapping):
+        if isinstance(value, (Sequence, Mapping)):
             size = self.vm.containers.size(value)
             return Test(ALWAYS, ALWAYS) if size is None else self._truth(Const(size))
         return Test(ALWAYS, None)
@@ -189,7 +189,7 @@ class Conditions(Part):
             return Unknown(taint) if isinstance(left, Instance) and right.value is not None else FALSE
         if right.value is None:
             has_value = left.default is not None and left.default.value is not None
-            if has_value or left.is_number or isinstance(left, Text | Tensor):
+            if has_value or left.is_number or isinstance(left, (Text, Tensor)):
                 return FALSE
         elif right.value is True:
             return boolean(self.test(left), taint)
@@ -244,7 +244,7 @@ class Conditions(Part):
         if self.vm.library.role_of(kind) == "gpu-tensor":
             return self.vm.gpu.origin(value) is not MISSING
         own = _type_name(value)
-        if own is None or not isinstance(kind, Class | External):
+        if own is None or not isinstance(kind, (Class, External)):
             return None
         if isinstance(kind, Class):
             return False

@@ -82,7 +82,7 @@ class Containers(Part):
         return len(items) if exact and (items or is_fixed) else None
 
     def length(self, value: Value, span: Location) -> Value:
-        if isinstance(value, Sequence | Mapping) and (size := self.size(value)) is not None:
+        if isinstance(value, (Sequence, Mapping)) and (size := self.size(value)) is not None:
             return Const(size)
         if isinstance(value, Instance):
             self.vm.datasets.measure(value, span)
@@ -104,7 +104,7 @@ class Containers(Part):
     def iterate(self, value: Value, span: Location) -> Elements:
         vm = self.vm
         value = self._as_tuple(value, "__iter__")
-        if vm.worker and not isinstance(value, Choice | Instance):
+        if vm.worker and not isinstance(value, (Choice, Instance)):
             vm.worker.sharding.iterated(value)
         if isinstance(value, Sequence):
             items, exact = self.elements(value)
@@ -237,7 +237,7 @@ class Containers(Part):
 
     def set_item(self, container: Value, key: Value, value: Value, span: Location) -> Value:
         vm = self.vm
-        if isinstance(container, Mapping | Sequence):
+        if isinstance(container, (Mapping, Sequence)):
             vm.effects.cache(container, key, value, span)
         if isinstance(container, Choice):
             self.state.each(container, lambda item: self.set_item(item, key, value, span))

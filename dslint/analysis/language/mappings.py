@@ -68,8 +68,8 @@ def attribute_name(text: str) -> str:
 
 def _may_match(stored: Hashable, wanted: Hashable) -> bool:
     if (
-        isinstance(stored, Text | str)
-        and isinstance(wanted, Text | str)
+        isinstance(stored, (Text, str))
+        and isinstance(wanted, (Text, str))
         and Text in (type(stored), type(wanted))
     ):
         one, other = (key.pieces if isinstance(key, Text) else (key,) for key in (stored, wanted))
@@ -162,7 +162,7 @@ class Mappings(Part):
             if (
                 key.taint
                 and is_simple(found)
-                and isinstance(found, Choice | Const)
+                and isinstance(found, (Choice, Const))
                 and not isinstance(key, Const)
             ):
                 return found if len(possibilities(found)) > 1 else Unknown(found.taint | key.taint)
@@ -203,7 +203,7 @@ class Mappings(Part):
                 write = source.home.writes.get(token)
                 merged = or_else(value, self.state.read(mapping.home, token))
                 self.vm.store(mapping.home, token, merged, write.span if write else span)
-        elif isinstance(source, Sequence | Stream):
+        elif isinstance(source, (Sequence, Stream)):
             for pair in self.vm.containers.iterate(source, span).items:
                 key, value = self.vm.containers.unpack(pair, 2, None, span)
                 self.put(mapping, key, value, span)

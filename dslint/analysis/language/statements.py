@@ -129,12 +129,12 @@ class Statements(Part):
     def _accumulate(self, target: ir.Expr, span: Location) -> None:
         vm = self.vm
         if isinstance(target, ir.Attribute) and isinstance(
-            owner := self._value(target.value), Instance | Class | Module
+            owner := self._value(target.value), (Instance, Class, Module)
         ):
             if not isinstance(self.state.read(owner, target.name), Tensor):  # it may be in shared memory
                 vm.effects.accumulate((owner, target.name), target.name, span)
         elif isinstance(target, ir.Subscript) and isinstance(
-            held := self._value(target.value), Sequence | Mapping
+            held := self._value(target.value), (Sequence, Mapping)
         ):
             vm.effects.accumulate(held, "", span)
         elif (
@@ -182,7 +182,7 @@ class Statements(Part):
         last = block[-1]
         if isinstance(last, ir.Evaluate) and isinstance(last.value, ir.Call):
             return self.vm.library.role_of(self._value(last.value.callee)) == "exits"
-        return isinstance(last, ir.Return | ir.Jump)
+        return isinstance(last, (ir.Return, ir.Jump))
 
     def repeat(self, elements: Elements, span: Location, body: Callable[[Value], Flow]) -> Flow:
         """Run a loop's body: once for each of a few known items, or else once for them all."""

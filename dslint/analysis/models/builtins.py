@@ -137,7 +137,7 @@ def _get_attribute(call: Call) -> Value:
                 return present(vm.mappings.find(Mapping(owner), name))
             return vm.lookups.member(owner, name) if isinstance(owner, Module) else Unknown(FROM_UNSEEN)
         text = attribute_name(text)
-        if default is None or isinstance(owner, Module | External):
+        if default is None or isinstance(owner, (Module, External)):
             return vm.attributes.get(owner, text, call.span)
         if isinstance(owner, Unknown) and text not in owner.slots:
             return option(default) if is_simple(default) else Unknown(FROM_UNSEEN)
@@ -155,7 +155,7 @@ def _set_attribute(call: Call) -> Value:
     value = call.arguments.get(2) or MISSING
     if name is not None:
         return vm.attributes.set(owner, attribute_name(name), value, call.span)
-    if isinstance(owner, Instance | Mapping) and (value is MISSING or not is_simple(value)):
+    if isinstance(owner, (Instance, Mapping)) and (value is MISSING or not is_simple(value)):
         vm.mappings.put(
             owner if isinstance(owner, Mapping) else Mapping(owner), call.argument(1), value, call.span
         )
@@ -173,9 +173,9 @@ def _has_attribute(call: Call) -> Value:
 
 def _is_callable(call: Call) -> Value:
     def decide(value: Value) -> Value:
-        if isinstance(value, Const | Sequence | Mapping):
+        if isinstance(value, (Const, Sequence, Mapping)):
             return FALSE
-        return TRUE if isinstance(value, Function | Bound | Partial | Class) else Unknown()
+        return TRUE if isinstance(value, (Function, Bound, Partial, Class)) else Unknown()
 
     return call.vm.state.each(call.argument(0), decide)
 

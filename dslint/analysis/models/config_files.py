@@ -63,7 +63,7 @@ class Conversion:
             text = _REFERENCE.sub(lambda found: spelling_of(self._follow(found, keys, depth)) or "${", data)
             is_known = "${" not in text and text != "???" and len(text) < _MAX_TEXT
             return option(Const(text)) if is_known else Unknown(FROM_UNSEEN)
-        if isinstance(data, str | None) or (isinstance(data, int | float) and abs(data) < 1e18):
+        if isinstance(data, str | None) or (isinstance(data, (int, float)) and abs(data) < 1e18):
             return option(Const(data))
         return Unknown(FROM_UNSEEN)
 

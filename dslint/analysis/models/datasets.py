@@ -50,7 +50,7 @@ class Datasets(Part):
         return [kind for name in bases if (kind := self.tables.datasets.get(name)) is not None]
 
     def is_dataset(self, value: Value) -> bool:
-        if not isinstance(value, Instance | Class):
+        if not isinstance(value, (Instance, Class)):
             return False
         cls = value.lineage[0]
         if cls not in self._is_dataset:
@@ -215,7 +215,7 @@ class Datasets(Part):
     def _transform(self, held: list[Value], sample: Value, span: Location) -> Value:
         for step in held:
             is_object = isinstance(step, Instance) and not self._is_source(step)
-            if is_object or isinstance(step, Function | Bound | Partial | Memoized):
+            if is_object or isinstance(step, (Function, Bound, Partial, Memoized)):
                 arguments = Arguments(sample)
                 arguments.more_positional = True
                 sample = self.vm.calls.call(step, arguments, span)

@@ -69,7 +69,7 @@ def builder_method(
 
 
 def _has_object(value: Value) -> bool:
-    return any(isinstance(item, Instance | Sequence) for item in possibilities(value))
+    return any(isinstance(item, (Instance, Sequence)) for item in possibilities(value))
 
 
 def _build(vm: Interpreter, owner: Instance, kind: LoaderKind, source: str, given: Arguments) -> Value:
@@ -97,7 +97,7 @@ def _setting(vm: Interpreter, holder: Value, name: str, *, is_own: bool) -> Valu
     """An attribute of an object of settings; MISSING if it is known to be left at its default."""
     if holder is MISSING or holder is NONE:
         return MISSING
-    if not isinstance(holder, Instance | Unknown):
+    if not isinstance(holder, (Instance, Unknown)):
         return Unknown(FROM_UNSEEN)
     value = vm.state.read(holder, name)
     is_whole = isinstance(holder, Instance) and isinstance(holder.cls, External) and not holder.is_unread
@@ -110,7 +110,7 @@ def _start_all(vm: Interpreter, loaders: Value, span: Location, depth: int = 2) 
     def start(item: Value) -> Value:
         if isinstance(item, Instance) and vm.loaders.is_loader(item):
             vm.datasets.iterate(item, span)
-        elif isinstance(item, Sequence | Mapping) and depth:
+        elif isinstance(item, (Sequence, Mapping)) and depth:
             for inner in list(item.slots.values()):
                 _start_all(vm, inner, span, depth - 1)
         return NONE

@@ -32,7 +32,7 @@ def _descriptor(call: Call) -> Value:
 
 def _memoize(call: Call) -> Value:
     function = call.arguments.get(0)
-    if isinstance(function, Function | Bound | Partial):
+    if isinstance(function, (Function, Bound, Partial)):
         return Memoized(function, call.span)
     return Native(lambda arguments, span: Memoized(arguments.get(0) or Unknown(), span))
 

@@ -25,7 +25,7 @@ from dslint.analysis.values import (
 def _inputs(call: Call) -> list[Value]:
     vm = call.vm
     vm.library.consume(
-        [value for value in call.arguments.values() if not isinstance(value, Stream | Random)], call.span
+        [value for value in call.arguments.values() if not isinstance(value, (Stream, Random))], call.span
     )
     return [
         vm.containers.any_element(value, call.span) if isinstance(value, Stream) else value

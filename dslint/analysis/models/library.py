@@ -137,7 +137,7 @@ class Library(Part):
             return vm.containers.method(receiver, name, arguments, span)
         if isinstance(receiver, Mapping):
             return vm.mappings.method(receiver, name, arguments, span)
-        if isinstance(receiver, Const | Text):
+        if isinstance(receiver, (Const, Text)):
             return vm.operators.string_method(receiver, name, arguments, span)
         if isinstance(receiver, Random):
             return vm.randomness.method(receiver, name, arguments, span)
@@ -151,7 +151,7 @@ class Library(Part):
                     return self.call(f"{base.name}.{name}", arguments.shifted([receiver]), span)
             if result := vm.datasets.method(receiver, name, arguments, span):
                 return result
-        if isinstance(receiver, Instance | Unknown) and (
+        if isinstance(receiver, (Instance, Unknown)) and (
             result := vm.gpu.method(receiver, name, arguments, span)
         ):
             return result

@@ -265,4 +265,4 @@ class Loaders(Part):
 
 
 def _is_positive(count: Const) -> bool:
-    return isinstance(count.value, int | float) and count.value >= 1
+    return isinstance(count.value, (int, float)) and count.value >= 1

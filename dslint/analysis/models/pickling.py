@@ -72,7 +72,7 @@ def _mock(call: Call) -> Value:
 
 def _register_reducer(call: Call) -> Value:
     kind = call.argument(0)
-    if isinstance(kind, Class | External):
+    if isinstance(kind, (Class, External)):
         call.vm.pickling.reduced.add(kind)
     return NONE
 
