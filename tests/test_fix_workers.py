@@ -1,5 +1,6 @@
 """The fixes for DSL201 and DSL301, judged by running the fixed programs with real workers."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -120,3 +121,15 @@ def test_no_guard_where_workers_need_what_the_loader_gave(project):
     assert [(f["code"], f["fix"]) for f in project.write({"train.py": script}).findings()] == [
         ("DSL301", None)
     ]
+
+
+def test_offering_fixes_does_not_import_the_slow_matchers(project):
+    loader = "DataLoader(Rows('a'), num_workers=2, collate_fn=lambda rows: rows)"
+    script = DATASET.format("self.file = open(source)").replace(
+        "import Dataset", "import DataLoader, Dataset"
+    )
+    project.write({"train.py": f'{script}\nif __name__ == "__main__":\n    list({loader})\n'})
+    result = project.run("--output-format", "json", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert {found["code"] for found in json.loads(result.stdout) if found["fix"]} == {"DSL201", "DSL402"}
+    assert "dslint.fix.lazy_property" in result.stderr
+    assert "libcst.matchers" not in result.stderr

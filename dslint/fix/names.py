@@ -3,24 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache
+from typing import Any
 
 import libcst as cst
 
 _COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
+_SPACING = (cst.BaseParenthesizableWhitespace, cst.TrailingWhitespace, cst.EmptyLine)
 
 
 def walk(*nodes: cst.CSTNode) -> Iterator[cst.CSTNode]:
-    """These nodes and all below them. Reading fields is much faster than libcst's `children`."""
-    pending = list(reversed(nodes))
+    """These nodes and all below them, less white space and comments. They need not be in a `Tree`."""
+    pending: list[Any] = list(reversed(nodes))
     while pending:
-        node = pending.pop()
-        yield node
-        for name in reversed(node.__dataclass_fields__):
-            held = getattr(node, name, None)
-            if isinstance(held, list | tuple):
-                pending += (item for item in reversed(held) if isinstance(item, cst.CSTNode))
-            elif isinstance(held, cst.CSTNode):
-                pending.append(held)
+        held = pending.pop()
+        kind: type = type(held)
+        if kind is tuple or kind is list:
+            pending += reversed(held)
+        elif (fields := _fields(kind)) is not None:
+            yield held
+            pending += [getattr(held, field) for field in fields]
+
+
+@cache
+def _fields(kind: type) -> tuple[str, ...] | None:
+    """A node class's fields, last first. This is much faster than libcst's `children` and `isinstance`."""
+    if not issubclass(kind, cst.CSTNode) or issubclass(kind, _SPACING):
+        return None
+    return tuple(name for name in reversed(kind.__dataclass_fields__) if not name.startswith("_"))
 
 
 def targets(node: cst.CSTNode) -> Iterator[cst.CSTNode]:

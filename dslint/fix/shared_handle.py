@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import re
+from functools import cache
 
 import libcst as cst
-import libcst.matchers as m
 
 from dslint import libraries
 from dslint.diagnostic import Diagnostic, Edit, Fix, Location
+from dslint.fix.building import Unfixable
 from dslint.fix.context import Context, Tree
-from dslint.fix.lazy_property import Site, Unfixable, on_self, rewritten
+from dslint.fix.lazy_property import rewritten
 from dslint.fix.names import binds, reads, walk
-from dslint.fix.rewriting import edit_towards
+from dslint.fix.opening import Site
+from dslint.fix.rewriting import edit_replacing
+from dslint.fix.shapes import calls, is_preamble, mentions, sole
 
 _HOLDER = re.compile(r"`(.*)` holds (.*) when workers start")
 # Opening these again would truncate or lock the file, or give an empty database.
@@ -36,13 +39,14 @@ def fix(diagnostic: Diagnostic, context: Context) -> Fix | None:
             imports = _import_os(tree) if "os" in reads(owner) else ()
         except Unfixable:
             return None
-        edit = edit_towards(tree, cst.ensure_type(tree.module.deep_replace(site.owner, owner), cst.Module))
+        edit = edit_replacing(tree, site.owner, owner)
         # Unsafe, because the file is opened later, when it or the working directory may have changed.
         message = f"Keep `{site.attribute}` out of what workers receive"
         return Fix(message, False, (*imports, edit)) if edit else None
     return None
 
 
+@cache
 def _kinds_named(name: str) -> list[libraries.HandleKind]:
     return [kind for kind in libraries.load({}).handles.values() if kind.name == name]
 
@@ -50,12 +54,20 @@ def _kinds_named(name: str) -> list[libraries.HandleKind]:
 def _is_repeatable(opened: Location, context: Context) -> bool:
     tree = context.tree(opened)
     return not any(
-        m.matches(node, m.SimpleString(m.MatchRegex(_NOT_REPEATABLE)) | m.Name(m.MatchRegex(_TEMPORARY)))
-        for call in walk(tree.node_at(opened))
-        if isinstance(call, cst.Call)
+        _rules_out_reopening(node)
+        for call in calls(tree.node_at(opened))
         # A mode is an argument of the opening call, never a part of its path.
         for node in (*walk(call.func), *(argument.value for argument in call.args))
     )
+
+
+def _rules_out_reopening(node: cst.CSTNode) -> bool:
+    match node:
+        case cst.SimpleString(text):
+            return bool(_NOT_REPEATABLE.fullmatch(text))
+        case cst.Name(name):
+            return bool(_TEMPORARY.fullmatch(name))
+    return False
 
 
 def _site(context: Context, place: Location, opened: Location, attribute: str, kind: str) -> Site | None:
@@ -70,19 +82,17 @@ def _site(context: Context, place: Location, opened: Location, attribute: str, k
         return None
     body = method.body.body
     store = next((i for i, node in enumerate(body) if node in (*chain, tree.node_at(place))), None)
-    if store is None or not m.findall(body[store], on_self(attribute)):
+    if store is None or not mentions(body[store], f"self.{attribute}"):
         return None
     origin = context.tree(opened)
     call = origin.node_at(opened)
     helper = origin.enclosing(call, cst.FunctionDef)
     for index, statement in enumerate(body[: store + 1]):
         if call in walk(statement) or (
-            helper and helper is not method and m.findall(statement, m.Name(helper.name.value))
+            helper and helper is not method and mentions(statement, helper.name.value)
         ):
-            exclusive, fragile = (
-                any(known.exclusive for known in _kinds_named(kind)),
-                any(known.fragile for known in _kinds_named(kind)),
-            )
+            kinds = _kinds_named(kind)
+            exclusive, fragile = any(k.exclusive for k in kinds), any(k.fragile for k in kinds)
             return Site(owner[0], method, attribute, index, store, exclusive, fragile)
     return None
 
@@ -100,16 +110,14 @@ def _inherits_pickling(tree: Tree, owner: cst.ClassDef) -> bool:
 def _import_os(tree: Tree) -> tuple[Edit, ...]:
     body = tree.module.body
     binders = [statement for statement in body if "os" in binds(statement)]
-    imported = [m.matches(statement, m.SimpleStatementLine([m.Import()])) for statement in binders]
-    if not all(imported):
+    if not all(isinstance(sole(statement), cst.Import) for statement in binders):
         raise Unfixable
     if binders:
         return ()
-    preamble = m.SimpleStatementLine([m.Expr(m.SimpleString()) | m.ImportFrom(m.Name("__future__"))])
-    first = next(statement for statement in body if not m.matches(statement, preamble))
+    first = next(statement for statement in body if not is_preamble(statement))
     row = tree.rows_of(first)[0]
     if tree.lines[row - 1].startswith("%%"):
         row += 1
-    gap = "" if m.matches(first, m.SimpleStatementLine([m.Import()])) else "\n"
+    gap = "" if isinstance(sole(first), cst.Import) else "\n"
     # Two fixes that both want the import make the same edit, so it is added once.
     return (tree.replace_rows(row, row, f"import os\n{gap}{tree.lines[row - 1]}\n"),)

@@ -6,17 +6,15 @@ import re
 from itertools import count, islice
 
 import libcst as cst
-import libcst.matchers as m
 
 from dslint.diagnostic import Diagnostic, Edit, Fix
 from dslint.fix.captures import captured
 from dslint.fix.context import Context, Tree
 from dslint.fix.names import binds, reads
+from dslint.fix.shapes import is_preamble
 
 # These mean something else outside the class or function where they stand.
 _PLACE_BOUND = re.compile(r"super|__class__|locals|eval|exec|__\w*(?<!__)")
-_LITERAL = m.Integer() | m.Float() | m.SimpleString() | m.Name("True") | m.Name("False") | m.Name("None")
-_PREAMBLE = m.SimpleStatementLine([m.Expr(m.SimpleString()) | m.ImportFrom(m.Name("__future__"))])
 
 
 def fix(diagnostic: Diagnostic, context: Context) -> Fix | None:
@@ -49,7 +47,7 @@ def _can_move(tree: Tree, function: cst.Lambda) -> bool:
     kept = {*tree.walk(function.body)}
     defaults = [node.default for node in function.params.children if isinstance(node, cst.Param)]
     return (
-        all(m.matches(value, _LITERAL | m.UnaryOperation(expression=_LITERAL)) for value in defaults if value)
+        all(_is_literal(value) for value in defaults if value)
         and not any(
             isinstance(node, cst.Name) and _PLACE_BOUND.fullmatch(node.value)
             for node in nodes
@@ -57,6 +55,14 @@ def _can_move(tree: Tree, function: cst.Lambda) -> bool:
         )
         and all(node in kept for node in nodes if isinstance(node, cst.Comment))
     )
+
+
+def _is_literal(value: cst.BaseExpression) -> bool:
+    """With or without a sign."""
+    match value.expression if isinstance(value, cst.UnaryOperation) else value:
+        case cst.Integer() | cst.Float() | cst.SimpleString() | cst.Name("True" | "False" | "None"):
+            return True
+    return False
 
 
 def _is_plain_attribute(tree: Tree, node: cst.CSTNode) -> bool:
@@ -137,5 +143,5 @@ def _partial(tree: Tree, top: cst.CSTNode) -> tuple[str, tuple[Edit, ...]] | Non
         return "functools.partial", ()
     if binders or "partial" in reads(tree.module):
         return None
-    first = next(node for node in body if not m.matches(node, _PREAMBLE))
+    first = next(node for node in body if not is_preamble(node))
     return "partial", (tree.insert_before(first, "from functools import partial\n"),)
