@@ -1,6 +1,7 @@
 """Check that speed changes no finding in the packages that corpus.py unpacked into FOLDER.
 
-Each package is analysed as usual, and again with every reached file parsed in one piece, in one process.
+Each package is analysed as usual, and again with file selection off: every file is parsed in one piece, and
+each script, class and function that the text search passed over is run too, in one process.
 The exit status is 1 if the findings, or the places left unchecked, differ.
 """
 
@@ -18,23 +19,23 @@ from dslint.engine.memory import Memory
 from dslint.workspace import plan
 
 
-def results(folder: Path, *, whole: bool) -> list[object]:
+def results(folder: Path, *, exhaustive: bool) -> list[object]:
     found: list[object] = []
     for project, settings, _ in plan([str(folder)], Overrides(options={"no-cache": True}), {}):
-        analysis = analyse(project, settings, Memory(whole=True) if whole else None)
+        analysis = analyse(project, settings, Memory(exhaustive=True) if exhaustive else None)
         found += [*analysis.diagnostics, *analysis.unchecked]
     return found
 
 
 def is_equivalent(folder: Path) -> bool:
-    tuned, whole = results(folder, whole=False), results(folder, whole=True)
-    verdict = "equal" if tuned == whole else "DIFFERENT"
-    print(f"{folder.name}: {verdict} ({len(tuned)} tuned, {len(whole)} whole)", flush=True)
-    for label, ours, theirs in (("tuned", tuned, whole), ("whole", whole, tuned)):
+    tuned, exhaustive = results(folder, exhaustive=False), results(folder, exhaustive=True)
+    verdict = "equal" if tuned == exhaustive else "DIFFERENT"
+    print(f"{folder.name}: {verdict} ({len(tuned)} tuned, {len(exhaustive)} exhaustive)", flush=True)
+    for label, ours, theirs in (("tuned", tuned, exhaustive), ("exhaustive", exhaustive, tuned)):
         for result in ours:
             if result not in theirs:
                 print(f"  only {label}: {result}")
-    return tuned == whole
+    return tuned == exhaustive
 
 
 def main() -> None:

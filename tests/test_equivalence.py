@@ -38,8 +38,8 @@ def checked(root, overrides):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_the_tuned_path_equals_parsing_whole_files(cases, name):
-    assert analysed(cases / name, None) == analysed(cases / name, Memory(whole=True))
+def test_the_tuned_path_equals_parsing_and_running_everything(cases, name):
+    assert analysed(cases / name, None) == analysed(cases / name, Memory(exhaustive=True))
 
 
 @pytest.mark.parametrize("name", NAMES)

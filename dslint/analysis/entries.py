@@ -97,3 +97,18 @@ def datasets(program: Program, seen: Set[Place]) -> Iterator[Entry]:
             )
         for group in map(tuple, groups.values()):
             yield Entry(group[0][0], "datasets", classes=group)
+
+
+def unselected(program: Program, seen: Set[Place]) -> Iterator[Entry]:
+    """All that the text search passed over. Tests run it, to show that it adds no finding."""
+    chosen = {entry.path for entry in scripts(program)}
+    for path in program.sources.paths:
+        source = program.sources[path]
+        if path not in chosen:
+            is_imported = path.endswith("__init__.py") or program.importers.of(path)
+            yield Entry(path, "script" if source.has_guard or not is_imported else "definition")
+        classes = [code for code in source.definitions if code.found and code.found.is_class]
+        if unseen := tuple((path, code.binds[0]) for code in classes if _place(source, code) not in seen):
+            yield Entry(path, "datasets", classes=unseen)
+        for code in source.definitions if path not in program.search.leads else ():
+            yield Entry(path, "definition", (*code.binds, *(method.binds[0] for method in code.methods())))

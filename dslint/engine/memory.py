@@ -20,11 +20,15 @@ _OUTCOMES = "outcomes"
 
 
 class Memory:
-    """Held by the language server between edits. With a folder, it is also kept on disk."""
+    """Held by the language server between edits. With a folder, it is also kept on disk.
 
-    def __init__(self, folder: str | None = None, *, whole: bool = False) -> None:
+    With `exhaustive`, every file is parsed whole and run. Tests compare that with the usual way.
+    """
+
+    def __init__(self, folder: str | None = None, *, exhaustive: bool = False) -> None:
+        self.exhaustive = exhaustive
         self._storage = Storage(folder) if folder else None
-        self.shelf = Shelf(SyntaxCache(self._storage, whole=whole))
+        self.shelf = Shelf(SyntaxCache(self._storage, whole=exhaustive))
         self._context = ""
         self.listings: dict[str, frozenset[str]] = {}
         self._earlier: dict[str, tuple[dict[str, str], Any]] = {}

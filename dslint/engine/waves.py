@@ -28,7 +28,7 @@ def analyse_project(
     program = Program(Sources(project, memory.shelf), libraries.load(settings.libraries))
     memory.begin(program, settings)
     with closing(Runner(program, settings, memory, may_fork=may_fork)) as runner:
-        analysis = _gather(program, _explore(program, runner), settings)
+        analysis = _gather(program, _explore(program, runner, exhaustive=memory.exhaustive), settings)
     memory.save()
     if list_calls:
         from dslint.analysis.loader_calls import loader_calls
@@ -63,7 +63,7 @@ def _gather(program: Program, outcomes: list[Outcome], settings: Settings) -> An
     )
 
 
-def _explore(program: Program, runner: Runner) -> list[Outcome]:
+def _explore(program: Program, runner: Runner, *, exhaustive: bool) -> list[Outcome]:
     """Run entry points in waves, so that code is run with unknown arguments only as a last resort."""
     outcomes: list[Outcome] = []
 
@@ -71,14 +71,15 @@ def _explore(program: Program, runner: Runner) -> list[Outcome]:
         entered = {place for outcome in outcomes for place in outcome.entered}
         return entries.definitions(program, distance, entered)
 
-    def datasets() -> Iterator[Entry]:
-        seen = {place for outcome in outcomes for place in (*outcome.received, *dict(outcome.alone))}
-        return entries.datasets(program, seen)
+    def seen() -> set[entries.Place]:
+        return {place for outcome in outcomes for place in (*outcome.received, *dict(outcome.alone))}
 
     waves: list[Callable[[], Iterator[Entry]]] = [
         partial(definitions, distance) for distance in range(entries.MAX_CALLER_DISTANCE, -1, -1)
     ]
-    waves.append(datasets)
+    waves.append(lambda: entries.datasets(program, seen()))
+    if exhaustive:
+        waves.append(lambda: entries.unselected(program, seen()))
 
     def still_to_come() -> list[Entry]:
         return [entry for wave in waves for entry in wave()]

@@ -9,7 +9,7 @@ from dslint.syntax.unit import Recent, Unit
 
 
 class SyntaxCache:
-    """With `whole`, each file is parsed in one piece; tests compare that with the usual way."""
+    """With `whole`, each file is parsed in one piece."""
 
     def __init__(self, storage: Storage | None = None, *, whole: bool = False) -> None:
         self._storage = storage
