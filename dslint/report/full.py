@@ -5,9 +5,10 @@ from __future__ import annotations
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
+from itertools import islice
 
 from dslint.diagnostic import PLATFORMS, Diagnostic, Location
-from dslint.report.text import headline, paint, place, visible
+from dslint.report.text import headline, paint, place, spellings, visible
 from dslint.source.document import Document
 
 # How many characters of a long line are shown before, in and after the marked range.
@@ -70,7 +71,9 @@ def _split(line: str, location: Location) -> list[str]:
         marked, after = marked[:_MARKED], "..."
     if len(after) > _AFTER:
         after = after[:_AFTER] + "..."
-    return [visible(part.replace("\t", "    ")) for part in (before, marked, after)]
+    parts = [part.replace("\t", "    ") for part in (before, marked, after)]
+    shown = iter(spellings("".join(parts)))  # Together, since a `##[` may lie across two parts.
+    return ["".join(islice(shown, len(part))) for part in parts]
 
 
 def _width(text: str) -> int:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from dslint.diagnostic import Diagnostic
 from dslint.report.hosted import in_file, repository_path, story
+from dslint.report.text import visible
 
 _COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
 _IN_MESSAGE = {ord(char): f"%{ord(char):02X}" for char in "%\r\n"}
@@ -28,6 +29,8 @@ def _command(diagnostic: Diagnostic, root: str) -> str:
     }
     if location.row == location.end_row:  # An annotation of several lines cannot have columns.
         properties |= {"col": location.column, "endColumn": location.end_column}
-    listed = ",".join(f"{key}={str(value).translate(_IN_PROPERTY)}" for key, value in properties.items())
+    listed = ",".join(
+        f"{key}={visible(str(value).translate(_IN_PROPERTY))}" for key, value in properties.items()
+    )
     message = story(diagnostic, with_trace=True).translate(_IN_MESSAGE)
     return f"::{_COMMANDS[diagnostic.severity]} {listed}::{message}\n"

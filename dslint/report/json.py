@@ -6,7 +6,7 @@ import json
 from collections.abc import Sequence
 
 from dslint.diagnostic import Diagnostic, Fix, Location
-from dslint.report.text import relative_path
+from dslint.report.text import LOG_COMMAND, relative_path
 
 
 def render(diagnostics: Sequence[Diagnostic]) -> str:
@@ -14,8 +14,8 @@ def render(diagnostics: Sequence[Diagnostic]) -> str:
 
 
 def dump(rows: object) -> str:
-    """ASCII only, so that the output is the same in any console's encoding."""
-    return json.dumps(rows, indent=2) + "\n"
+    """ASCII only, so that the output is the same in any console's encoding, and safe in a CI log."""
+    return LOG_COMMAND.sub(r"\\u0023", json.dumps(rows, indent=2)) + "\n"
 
 
 def as_data(diagnostic: Diagnostic) -> dict[str, object]:

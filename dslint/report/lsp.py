@@ -8,6 +8,7 @@ from typing import Any
 
 from dslint.diagnostic import START_METHODS, Diagnostic, Location
 from dslint.report.json import dump
+from dslint.report.text import visible
 from dslint.source.document import Document
 
 Reader = Callable[[str], Document]
@@ -53,11 +54,11 @@ def as_lsp(
         "severity": _SEVERITIES[diagnostic.severity],
         "code": diagnostic.code,
         "source": "dslint",
-        "message": "\n".join(filter(None, lines)),
+        "message": "\n".join(visible(line) for line in lines if line),
         "relatedInformation": [
             {
                 "location": {"uri": uri_of(step.location), "range": lsp_range(step.location, read, encoding)},
-                "message": step.message,
+                "message": visible(step.message),
             }
             for step in diagnostic.related
         ],

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import os
+import re
 import unicodedata
 
 from dslint.diagnostic import Diagnostic, Location, Related
 
 _STYLES = {"bold": "1", "error": "1;31", "warning": "1;33", "note": "1;36", "help": "1;32", "frame": "1;34"}
+# A CI runner obeys `##[name]` or `##vso[name]` anywhere in its log, and `::name::` at the start of a line.
+LOG_COMMAND = re.compile(r"#(?=#(?:vso)?\[)|^\s*:(?=:)")
 
 
 def paint(text: str, style: str, colour: bool) -> str:
@@ -15,13 +18,19 @@ def paint(text: str, style: str, colour: bool) -> str:
 
 
 def visible(text: str) -> str:
-    """Spell out the characters that a terminal would obey or hide, such as escapes and line breaks."""
-    if text.isprintable():
-        return text
-    return "".join(
+    """Spell out what a terminal or a CI runner would obey or hide, such as escapes and line breaks."""
+    return text if text.isprintable() and not LOG_COMMAND.search(text) else "".join(spellings(text))
+
+
+def spellings(text: str) -> list[str]:
+    """What `visible` shows for each character."""
+    shown = [
         char if char.isprintable() or unicodedata.category(char) == "Zs" else ascii(char)[1:-1]
         for char in text
-    )
+    ]
+    for found in LOG_COMMAND.finditer(text):
+        shown[found.end() - 1] = f"\\x{ord(found[0][-1]):02x}"
+    return shown
 
 
 def relative_path(path: str) -> str:
