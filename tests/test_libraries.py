@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import tomli
 
+import dslint
 from dslint import libraries
 
 
@@ -66,3 +67,54 @@ def test_bad_table_is_refused_in_one_line(table, message):
     with pytest.raises(ValueError, match=re.escape(message)) as refusal:
         libraries.validate(table)
     assert "\n" not in str(refusal.value)
+
+
+def test_no_shipped_name_is_hidden_by_an_alias():
+    """Aliases apply to each prefix in turn, so an entry under an aliased prefix could never match."""
+    known = libraries.load({})
+    tables = (known.loaders, known.datasets, known.wrappers, known.calls, known.openers)
+    names = [name for table in tables for name in table.names()]
+    hidden = [name for name in names for alias in known.aliases if f"{name}.".startswith(f"{alias}.")]
+    hidden += [name for name in known.aliases for alias in known.aliases if name.startswith(f"{alias}.")]
+    assert hidden == []
+
+
+LOOP = "list(DataLoader({}, num_workers=2))".format
+BUILT = "X([1], num_workers=2, worker_init_fn=F)"
+# An import of X, and a use of it that sends F to workers.
+SPELLINGS = [
+    ("torch_geometric.data import DataListLoader", BUILT),
+    ("torch_geometric.loader.neighbor_loader import NeighborLoader", BUILT),
+    ("torchdata.stateful_dataloader.stateful_dataloader import StatefulDataLoader", BUILT),
+    ("webdataset.compat import WebDataset", LOOP("X('a.tar').rename_keys(a='b').rsample().map(F)")),
+    ("monai.transforms import LambdaD", LOOP("[X('image', F)]")),
+    ("mmengine.dataset.dataset_wrapper import RepeatDataset", LOOP("X([F], 2)")),
+    ("torch_geometric.datasets import TUDataset", LOOP("X('root', 'MUTAG', transform=F).copy()")),
+    ("datasets.arrow_dataset import Dataset", LOOP("X.from_csv('a').flatten_indices().with_transform(F)")),
+    ("datasets.load import load_dataset", LOOP("X('a', streaming=True).map(F).decode(False)")),
+]
+
+
+def codes(project, imported, *lines):
+    head = f"from torch.utils.data import DataLoader\nfrom {imported} as X\nif __name__ == '__main__':"
+    project.write({"train.py": "\n    ".join([head, *lines])})
+    return [finding.code for finding in dslint.check([project.root], cache=False)]
+
+
+@pytest.mark.parametrize(("imported", "use"), SPELLINGS, ids=[imported for imported, _ in SPELLINGS])
+def test_other_spellings_and_chained_methods_are_followed(project, imported, use):
+    assert codes(project, imported, "F = lambda x: x", use) == ["DSL402"]
+    assert codes(project, imported, "F = abs", use) == []
+
+
+@pytest.mark.parametrize(("argument", "expected"), [("is_valid_file", []), ("transform", ["DSL402"])])
+def test_image_folder_from_its_own_module_keeps_only_what_it_stores(project, argument, expected):
+    use = LOOP(f"X('root', {argument}=lambda x: x)")
+    assert codes(project, "torchvision.datasets.folder import ImageFolder", use) == expected
+
+
+@pytest.mark.parametrize(("changed", "expected"), [("cfg.clone()", []), ("cfg", ["DSL306"])])
+def test_yacs_clone_is_another_node(project, changed, expected):
+    lines = ["cfg = X()", "cfg.workers = 2", f"{changed}.workers = 0"]
+    use = "DataLoader([1], num_workers=cfg.workers, persistent_workers=True)"
+    assert codes(project, "yacs.config import CfgNode", *lines, use) == expected
