@@ -33,7 +33,7 @@ def handed_over(loader: LoaderRecord) -> Related:
         return Related(loader.site, "no loader was seen to receive this dataset; one with workers would fail")
     presence, number = loader.workers
     if presence == "none":
-        return Related(loader.site, "this loader has no workers, so none meets it today")
+        return Related(loader.site, "this loader has no workers, so nothing fails yet")
     if presence == "possible":
         return Related(loader.site, "sent to this loader, which fails once `num_workers` is above 0")
     return Related(loader.site, f"sent to {number or 'the'} worker{'' if number == 1 else 's'} here")

@@ -27,7 +27,7 @@ def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
             if not methods or not handle.is_lazy:
                 continue
             opened = handle.trail[-1]
-            steps = [*calls(handle.trail, "the main process gets there from here"), handed_over(loader)]
+            steps = [*calls(handle.trail, "the main process calls it from here"), handed_over(loader)]
             yield Diagnostic(
                 CODE,
                 "handle-opened-early",

@@ -19,11 +19,11 @@ from dslint.diagnostic import Diagnostic
 CODE = "DSL503"
 _KINDS = {
     "total": (
-        "the main process reads what workers add up, and sees none of it",
+        "the main process reads a value that workers change only in their own copies",
         "return it with the sample, or keep it in shared memory",
     ),
     "pass-counter": (
-        "each epoch's workers count from the start again",
+        "a counter that workers advance starts over in each epoch",
         "set the epoch from the main process, as `set_epoch` does",
     ),
     "cache": (

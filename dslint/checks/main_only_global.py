@@ -39,7 +39,7 @@ def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
                     "Workers import the modules afresh, and silently see the value from before this line."
                     if has_default
                     else (
-                        'Workers import the script without its guarded part: "NameError: '
+                        'Workers skip what is under the `__main__` guard: "NameError: '
                         f"name '{name}' is not defined\"."
                     )
                 ),
@@ -52,7 +52,8 @@ def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
                     CODE,
                     "main-only-global",
                     severity(loader),
-                    f"workers cannot import the {definition.noun} `{definition.name}` from under the guard",
+                    f"workers cannot import the {definition.noun} `{definition.name}` "
+                    "from under the `__main__` guard",
                     definition.span,
                     help="move the definition above the `__main__` guard",
                     label="defined only in the main process",

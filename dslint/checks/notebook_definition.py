@@ -38,7 +38,8 @@ def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
                     label="defined only in the notebook's process",
                     detail=(
                         f"The worker dies with \"Can't get attribute '{definition.name}' on "
-                        "<module '__main__' (built-in)>\", or the loader hangs. A guard does not help."
+                        "<module '__main__' (built-in)>\", or the loader hangs. "
+                        "A `__main__` guard does not help."
                     ),
                     start_methods=methods,
                     related=story(definition.span, [*stores(definition.holder), handed_over(loader)]),

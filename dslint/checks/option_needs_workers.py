@@ -21,7 +21,7 @@ def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
     for option in seen.idle_options:
         steps = [
             Related(option.site, "this loader has no workers"),
-            *step(option.workers, "the count is 0 here"),
+            *step(option.workers, "`num_workers` is 0 here"),
         ]
         yield Diagnostic(
             CODE,

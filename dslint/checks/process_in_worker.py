@@ -17,7 +17,7 @@ from dslint.checks.common import (
 from dslint.diagnostic import Diagnostic, Related
 
 CODE = "DSL305"
-_DETAIL = '"AssertionError: daemonic processes are not allowed to have children"'
+_DETAIL = 'It raises "AssertionError: daemonic processes are not allowed to have children".'
 
 
 def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:

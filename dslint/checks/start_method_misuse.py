@@ -24,7 +24,7 @@ def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
     for span, earlier in seen.start_method_calls:
         if earlier and seen.loaders:
             level: Severity = "error"
-            methods, steps = configured, [Related(earlier, "this settled it")]
+            methods, steps = configured, [Related(earlier, "the start method was settled here")]
         elif loaders and (methods := in_play(loaders[0], configured, PICKLING)):
             level, steps = severity(loaders[0]), [handed_over(loaders[0])]
         else:
@@ -38,8 +38,8 @@ def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
             else "the start method is set again by each worker's import",
             span,
             help="call it once, first thing under the `__main__` guard, or pass `force=True`",
-            label="raises",
-            detail='"RuntimeError: context has already been set"',
+            label="this call fails",
+            detail='It raises "RuntimeError: context has already been set".',
             start_methods=methods,
             related=story(span, steps),
         )

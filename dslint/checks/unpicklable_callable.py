@@ -28,7 +28,7 @@ _REMEDIES = {
     "mangled": "give the method a name with one leading underscore",
     "renamed": "give the class the name of the variable that holds it",
 }
-_HANGS = "A batch that cannot be pickled is dropped, and the loader waits for it for ever."
+_HANGS = "A batch that cannot be pickled is dropped, and the loader waits for it forever."
 
 
 def is_default_factory(definition: Definition) -> bool:

@@ -31,7 +31,8 @@ def _objects(loader: LoaderRecord) -> Iterator[tuple[str, str | None, Location, 
     for definition in contents.definitions:
         if definition.holder and definition.home in ("lambda", "local") and is_default_factory(definition):
             holder = definition.holder._replace(path=definition.holder.path.rpartition(".")[0])
-            yield "a `defaultdict` of a local function", "Can't pickle local object", definition.span, holder
+            name = "a `defaultdict` whose factory is a lambda or local function"
+            yield name, "Can't pickle local object", definition.span, holder
 
 
 def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
@@ -46,7 +47,7 @@ def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
                 span,
                 help="keep plain data instead, or make it in the worker, or drop it in `__getstate__`",
                 label="cannot be sent to a worker",
-                detail=f'"{error}"',
+                detail=f'Starting the workers fails with "{error}".',
                 start_methods=methods,
                 related=story(span, [*stores(holder), handed_over(loader)]),
             )

@@ -19,5 +19,5 @@ def check(path: str, problems: Iterable[Problem | None]) -> Iterator[Diagnostic]
             "error",
             f"this {what} was not checked: {message}",
             Location(path, cell, row, column, row, column + 1),
-            help=f"mend the {what}, or add the file to `exclude`",
+            help=f"correct the {what}, or add the file to `exclude`",
         )

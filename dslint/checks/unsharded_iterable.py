@@ -29,7 +29,7 @@ def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
             f"every worker yields all of `{name}`",
             span,
             help="use `get_worker_info()` in `__iter__` to give each worker a share of its own",
-            label="does not depend on the worker",
+            label="the same in every worker",
             detail="Each item silently comes once from each worker.",
             start_methods=in_play(loader, configured),
             related=(handed_over(loader),),
@@ -41,7 +41,7 @@ def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
                 message=f"each worker shuffles `{name}` differently before it takes its share",
                 location=shuffled,
                 help="take the share first and shuffle that, or shuffle with a seed that all workers have",
-                label="another order in each worker",
+                label="a different order in each worker",
                 detail="Silently, some items come twice and others never.",
                 related=(Related(span, "in this stream"), handed_over(loader)),
             )

@@ -13,7 +13,10 @@ from dslint.selection import unknown_rule
 
 
 # A pasted error may hold words that look like options.
-@click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
+@click.command(
+    short_help="Explain a rule, or find the rules behind an error.",
+    context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]},
+)
 @click.argument("words", nargs=-1, metavar="[RULE | ERROR TEXT | -]")
 def explain(words: tuple[str, ...]) -> None:
     """Print a rule's page, list the rules, or name those behind an error.
