@@ -273,6 +273,7 @@ def test_unfinished_analysis_is_never_all_clear(split_fault):
     result = run_with_engine(split_fault, body)
     assert result.stderr == "warning: data.py:2:3: not fully checked: too deep\n"
     assert result.stdout == "Checked 3 files: nothing found, but 1 place went unchecked.\n"
+    assert result.returncode == 2
     assert (
         "IncompleteAnalysisWarning: data.py:2:3"
         in run_with_engine(split_fault, body, "dslint.check()").stderr

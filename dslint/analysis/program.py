@@ -13,8 +13,9 @@ from dslint.analysis.resolver import AddedFolders, Found, Resolver
 from dslint.analysis.sources import Sources
 from dslint.diagnostic import Location
 from dslint.libraries import Libraries
+from dslint.source.document import Problem
 from dslint.storage import digest
-from dslint.syntax.unit import Unit
+from dslint.syntax.unit import RefusedError, Unit
 
 if TYPE_CHECKING:
     from dslint.syntax import ir
@@ -44,6 +45,8 @@ class Program:
         self._versions: dict[str, str] = {}
         self._leading_methods: dict[tuple[str, str], set[str]] = {}
         self.parsed: set[str] = set()
+        self.refused: dict[tuple[str, Problem], None] = {}
+        """The code that the current run had to go on without."""
         self.consulted: set[str] = set()
         """The files that the current run depends on."""
 
@@ -54,12 +57,23 @@ class Program:
         self._units.update({(unit.path, unit.cell.number): unit for unit in units})
         return units
 
+    def body(self, unit: Unit) -> ir.Block:
+        try:
+            return unit.body()
+        except RefusedError as error:
+            self.refused[unit.path, error.problem] = None
+            return ()
+
     def data_file(self, path: str) -> dict[Any, Any] | None:
         self.consulted.add(MARK + path)  # a missing file too, since it may appear
         return self.data_files.table(path)
 
     def definition(self, deferred: ir.Deferred) -> ir.FunctionDef | ir.ClassDef:
-        return self._units[deferred.span.path, deferred.span.cell].definition(deferred)
+        try:
+            return self._units[deferred.span.path, deferred.span.cell].definition(deferred)
+        except RefusedError as error:
+            self.refused[deferred.span.path, error.problem] = None
+            return deferred.blank()
 
     def text_of(self, definition: Location) -> str:
         return self._units[definition.path, definition.cell].masked_definition(definition.row)

@@ -71,7 +71,7 @@ def check(
     """Check files and folders (default: the current folder; `-` is standard input).
 
     The whole project is analysed, and the findings that touch the named paths are shown. Lists are
-    separated by commas. The exit status is 0 if clean, 1 with findings, and 2 if dslint could not run.
+    separated by commas. The exit status is 0 if clean, 1 with findings, and 2 if dslint could not finish.
     """
     if not verify:
         gc.disable()  # The process ends soon, and collecting at its exit would only delay that.
@@ -144,7 +144,11 @@ def check(
         failed = failed or bool(status)
     else:
         click.echo(body, nl=False, color=colour, err=bool(fix and given))
-    return int(failed and not outcome.settings.exit_zero) if is_written else 2
+    if not is_written:
+        return 2
+    if outcome.settings.exit_zero:
+        return 0
+    return 1 if failed else 2 if outcome.unchecked else 0
 
 
 def _update_baselines(paths: Sequence[str], overrides: Overrides) -> int:

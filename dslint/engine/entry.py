@@ -15,7 +15,6 @@ from dslint.config import Settings
 from dslint.diagnostic import Diagnostic, Location, Related
 from dslint.engine.results import Outcome, merge
 from dslint.engine.safety import site_of
-from dslint.syntax.unit import UnreadablePieceError
 
 _OBJECTS_BETWEEN_COLLECTIONS = 1_500_000
 
@@ -27,39 +26,24 @@ def outcome_of(program: Program, entry: Entry, settings: Settings) -> Outcome:
             merge(found for check in checks for found in check(observations, settings.start_methods))
         )
 
-    program.consulted, program.parsed = {entry.path}, set()
+    program.consulted, program.parsed, program.refused = {entry.path}, set(), {}
     start = Location(program.sources[entry.path].document.path, None, 1, 1, 1, 1)
-    what = f"`{entry.names[0]}`" if entry.names else os.path.basename(entry.path)
+    names = entry.names[:1] or [name for _, name in entry.classes]
+    what = ", ".join(f"`{name}`" for name in names) or os.path.basename(entry.path)
     try:
         result = run(program, entry)
-    except UnreadablePieceError as error:
-        return Outcome(
-            consulted=frozenset(program.consulted),
-            unchecked=(Related(error.span, f"{error}, so {what} was not checked"),),
-        )
     except Exception as error:
         if os.environ.get("DSLINT_DEBUG"):
             raise
         return Outcome(
             consulted=frozenset(program.consulted),
-            unchecked=(Related(start, f"{what} was not checked: dslint failed with {error!r}"),),
+            unchecked=(Related(start, f"dslint failed on {what} with {error!r}"),),
         )
     if gc.get_count()[0] > _OBJECTS_BETWEEN_COLLECTIONS:
         gc.collect(0)
-    sources = (
-        [program.sources[path] for path in sorted(program.parsed)]
-        if unreadable_source.CODE in settings.selected
-        else []
-    )
-    unreadable = [
-        found
-        for source in sources
-        for found in unreadable_source.check(
-            source.document.path, [source.document.problem, *(unit.problem for unit in source.units)]
-        )
-    ]
+    unreadable = _unreadable(program) if unreadable_source.CODE in settings.selected else []
     script = start.path if entry.kind == "script" else None
-    limit = "the analysis reached its limit, so this call and what it leads to were not checked"
+    limit = f"the analysis of {what} ran out of budget, and did not follow this call"
     return Outcome(
         (*check(result.observations), *unreadable),
         tuple((place, check(observations)) for place, observations in result.alone.items()),
@@ -75,3 +59,17 @@ def outcome_of(program: Program, entry: Entry, settings: Settings) -> Outcome:
         ),
         frozenset(program.parsed),
     )
+
+
+def _unreadable(program: Program) -> list[Diagnostic]:
+    """The files, cells and definitions that the run needed and could not read."""
+    problems = [
+        (source.document.path, problem)
+        for source in map(program.sources.__getitem__, sorted(program.parsed))
+        for problem in (source.document.problem, *(unit.problem for unit in source.units))
+    ]
+    return [
+        found
+        for path, problem in (*problems, *program.refused)
+        for found in unreadable_source.check(path, [problem])
+    ]

@@ -11,7 +11,7 @@ from typing import TypeVar
 from dslint import threads
 
 T = TypeVar("T")
-_STACK_BYTES = 256 << 20
+_STACK_BYTES = 255 << 20  # Windows refuses 256 MB
 _RECURSION_LIMIT = 30_000
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
@@ -17,9 +18,11 @@ from dslint.engine.memory import Memory
 from dslint.engine.results import Analysis, Outcome, merge
 from dslint.engine.runner import Runner
 from dslint.source.project import Project
+from dslint.syntax.limits import MAX_TOKENS
 
 _ALWAYS_READ_BELOW = 1_000_000
 """In a project with fewer characters than this, every file is checked for syntax errors."""
+_PRINT_STATEMENT = re.compile(r"""print ['">]""")
 
 
 def analyse_project(
@@ -50,7 +53,11 @@ def _gather(program: Program, outcomes: list[Outcome], settings: Settings) -> An
         matter = program.search.leads.keys() - parsed
         for path in sorted(set(sources.paths) - parsed):
             source = sources[path]
-            problems = [unit.problem for unit in source.units] if is_small or path in matter else []
+            # A huge table that nothing needs is no fault.
+            is_read = path in matter or (
+                len(source.text) < MAX_TOKENS and (is_small or _looks_broken(source.text))
+            )
+            problems = [unit.problem for unit in source.units] if is_read else []
             found += unreadable_source.check(source.document.path, [source.document.problem, *problems])
     commented = (sources[path].document for path in sources.paths)
     return Analysis(
@@ -61,6 +68,11 @@ def _gather(program: Program, outcomes: list[Outcome], settings: Settings) -> An
         ),
         tuple(dict.fromkeys(site for outcome in outcomes for site in outcome.loader_sites)),
     )
+
+
+def _looks_broken(text: str) -> bool:
+    """Whether it may hold a merge conflict or Python 2, the usual causes."""
+    return "<<<<<<< " in text or bool(_PRINT_STATEMENT.search(text))
 
 
 def _explore(program: Program, runner: Runner, *, exhaustive: bool) -> list[Outcome]:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable
 from importlib import import_module
 
 from dslint.diagnostic import Diagnostic, Fix
+from dslint.engine.room import with_room
 from dslint.source.document import Document
 
 _MODULES: dict[str, str] = {
@@ -48,6 +50,10 @@ def with_fixes(diagnostics: Iterable[Diagnostic], read: Callable[[str], Document
             )
         except (NoTreeError, RecursionError):
             return None
+        except Exception:
+            if os.environ.get("DSLINT_DEBUG"):
+                raise
+            return None  # the finding matters more than its fix
         return fix if fix and edited(fix.edits, context.read) else None
 
-    return [diagnostic._replace(fix=propose(diagnostic)) for diagnostic in found]
+    return with_room(lambda: [diagnostic._replace(fix=propose(diagnostic)) for diagnostic in found])

@@ -46,7 +46,9 @@ class _Recorder(CodegenState):
     def __enter__(self) -> None:
         pass
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, failure: object, *_: object) -> None:
+        if failure:
+            return
         node, start, first, last = self._open.pop()
         self.extents[id(node)] = (
             start if first is None else self.extents[id(first)][0],

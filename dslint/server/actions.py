@@ -11,7 +11,6 @@ from lsprotocol import types
 
 from dslint import rulebook
 from dslint.diagnostic import Diagnostic, Edit, Location
-from dslint.engine.room import with_room
 from dslint.server.view import View
 
 _NOT_WORTH_HIDING = ("DSL001", "DSL002")
@@ -48,7 +47,7 @@ def _offers(view: View, finding: Diagnostic) -> Iterator[tuple[str, Sequence[Edi
     from dslint.fix import fixes_for
 
     places = (finding.location, *(step.location for step in finding.related))
-    if not any(map(view.is_half_typed, places)) and (fix := with_room(lambda: fixes_for(finding, view.read))):
+    if not any(map(view.is_half_typed, places)) and (fix := fixes_for(finding, view.read)):
         title = fix.message[:1].upper() + fix.message[1:]
         yield title if fix.is_safe else f"{title} (unsafe)", fix.edits, fix.is_safe
     if finding.code not in _NOT_WORTH_HIDING and not view.is_half_typed(finding.location):

@@ -188,6 +188,12 @@ class Deferred(NamedTuple):
     last_row: int
     span: Location
 
+    def blank(self) -> FunctionDef | ClassDef:
+        """Stands in for a definition that cannot be read: nothing is known of what it does."""
+        if self.is_class:
+            return ClassDef(self.name, (Opaque(),), (), (), (), self.span)
+        return FunctionDef(self.name, (), (Return(Opaque()),), (), False, (), (), self.span)
+
 
 class Assign(NamedTuple):
     targets: tuple[Expr, ...]

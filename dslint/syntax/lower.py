@@ -30,6 +30,7 @@ class _Lowering(ExpressionLowering):
     def __init__(self, cursor: Cursor, deferred: Mapping[int, ir.Deferred]) -> None:
         super().__init__(cursor)
         self.deferred = deferred
+        self.top_level = self.body
 
     def statements(self, nodes: Sequence[Any]) -> ir.Block:
         lowered: list[ir.Statement] = []
@@ -81,7 +82,9 @@ class _Lowering(ExpressionLowering):
 
     def return_(self, node: cst.Return, _: int) -> ir.Block:
         self.take("return")
-        return (ir.Return(self.optional(node.value)),)
+        value = self.optional(node.value)
+        # One that strayed outside any function must not hide the code after it.
+        return (ir.Evaluate(value) if self.body is self.top_level else ir.Return(value),)
 
     def pass_(self, _: cst.Pass, start: int) -> ir.Block:
         self.take("pass")

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeAlias
 
 from dslint.diagnostic import Location
 from dslint.source.document import Cell, Problem
+from dslint.syntax.limits import MAX_CHAIN, past_limit
 from dslint.syntax.outline import Outline, Outlined
 from dslint.syntax.validity import first_flaw
 
@@ -62,21 +64,29 @@ class Unit:
         return Problem(flaw.message, self.cell.number, row, flaw.column)
 
     def body(self) -> ir.Block:
+        """Raises RefusedError."""
         if self.problem:
             return ()
         if self._body is None:
             body = None if self.whole else self._piece(None)
-            self._body = self._whole_or_raise() if body is None else body
+            self._body = self._whole if body is None else body
+        if self._body is None:
+            raise self._refusal(1, len(self._rows))
         return self._body
 
     def definition(self, deferred: ir.Deferred) -> ir.FunctionDef | ir.ClassDef:
+        """Raises RefusedError."""
         known = self._definitions.get(deferred.first_row)
         if known is None:
-            found = _find(self._piece(deferred) or (), deferred) or _find(self._whole_or_raise(), deferred)
+            found = _find(self._piece(deferred) or (), deferred) or _find(self._whole or (), deferred)
             if found is None:
-                raise UnreadablePieceError(deferred.span)
+                raise self._refusal(deferred.first_row, deferred.last_row)
             known = self._definitions[deferred.first_row] = found
         return known
+
+    def _refusal(self, first: int, last: int) -> RefusedError:
+        limit = past_limit("\n".join(self._rows[first - 1 : last])) or Problem("libcst cannot parse it")
+        return RefusedError(limit._replace(cell=self.cell.number, row=first + limit.row - 1))
 
     def masked_definition(self, row: int) -> str:
         """The definition whose header is on `row`, with its strings and comments masked."""
@@ -105,7 +115,8 @@ class Unit:
 
         key = str(owner.first_row if owner else 0)
         if self.stored is not None and key in self.stored:
-            return codec.decode(self.stored[key], self.path, self.cell.number)
+            with contextlib.suppress(RecursionError):
+                return codec.decode(self.stored[key], self.path, self.cell.number)
         first, last = (owner.first_row, owner.last_row) if owner else (1, len(self._rows))
         text = "\n".join(self._rows[first - 1 : last])
         row, block = self._recent.pop(text, (first, None)) if owner else (first, None)
@@ -115,7 +126,8 @@ class Unit:
             if len(self._recent) > _MAX_RECENT:
                 del self._recent[next(iter(self._recent))]
         if block is not None and self.stored is not None:
-            self.stored[key] = codec.encode(block)
+            with contextlib.suppress(RecursionError):  # JSON has a depth limit of its own
+                self.stored[key] = codec.encode(block)
         return block
 
     def _parse_piece(self, owner: ir.Deferred | None, first: int, last: int) -> ir.Block | None:
@@ -143,11 +155,6 @@ class Unit:
     def _parse_whole(self, *, validate: bool = False) -> ir.Block | None:
         return self._parse(self.code, list(range(1, len(self._rows) + 2)), {}, validate=validate)
 
-    def _whole_or_raise(self) -> ir.Block:
-        if self._whole is None:
-            raise UnreadablePieceError(Location(self.path, self.cell.number, 1, 1, 1, 1))
-        return self._whole
-
     @cached_property
     def _whole(self) -> ir.Block | None:
         """The fallback for code that misleads the scan, such as quotes nested in an f-string."""
@@ -160,6 +167,8 @@ class Unit:
         from dslint.syntax.cursor import Cursor, Origin
         from dslint.syntax.lower import lower
 
+        if len(code) > 2 * MAX_CHAIN and past_limit(code):
+            return None
         code += "\n"
         origin = Origin(self.path, self.cell.number, rows, dict(self.cell.shifts))
         try:
@@ -169,12 +178,12 @@ class Unit:
             return None
 
 
-class UnreadablePieceError(Exception):
-    """Python accepts this code, but libcst does not."""
+class RefusedError(Exception):
+    """Python accepts this code, but it is past a limit or libcst does not."""
 
-    def __init__(self, span: Location) -> None:
-        super().__init__("libcst cannot parse this code")
-        self.span = span
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem.message)
+        self.problem = problem
 
 
 def _find(node: tuple[object, ...], wanted: ir.Deferred) -> ir.FunctionDef | ir.ClassDef | None:

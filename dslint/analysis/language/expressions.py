@@ -28,6 +28,9 @@ from dslint.analysis.values import (
 from dslint.diagnostic import Location
 from dslint.syntax import ir
 
+_MAX_STEPS_FOR_A_TABLE = 200
+"""A long table must not use up the budget of the code around it."""
+
 
 class SliceKey(Value):
     def __init__(self, bounds: list[Value]) -> None:
@@ -119,8 +122,8 @@ class Expressions(Part):
 
     def _dict(self, node: ir.DictDisplay) -> Value:
         result = Mapping()
+        self.vm.steps += min(len(node.entries), _MAX_STEPS_FOR_A_TABLE)
         for key, value, span in node.entries:
-            self.vm.steps += 1
             if key is None:
                 self.vm.mappings.update(result, self.evaluate(value), span)
             else:

@@ -59,7 +59,7 @@ class Imports(Part):
         frame = Frame(module, module, self.vm.frame, statement)
         with self.vm.earlier(frame, main_only=module.main_only):
             for unit in self.vm.program.units(module.path):
-                self.vm.statements.run(unit.body())
+                self.vm.statements.run(self.vm.program.body(unit))
 
     def execute(self, node: ir.Import) -> None:
         importer, main_only = self.vm.frame.module, self.state.main_only
