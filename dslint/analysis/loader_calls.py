@@ -9,7 +9,7 @@ from dslint.analysis.program import Program
 from dslint.analysis.sources import Source
 from dslint.diagnostic import Location
 from dslint.source.document import Cell
-from dslint.syntax import outline
+from dslint.syntax.masking import mask
 
 _CALL = re.compile(r"(?<![\w.])(?:(?:class|def)[ \t]+\w+|([^\W\d][\w.]*)[ \t]*\()")
 _WORD = re.compile(r"[\w.]+")
@@ -27,7 +27,7 @@ def loader_calls(program: Program) -> Iterator[Location]:
 
 
 def _calls(program: Program, source: Source, cell: Cell, subclasses: dict[str, str]) -> Iterator[Location]:
-    rows = zip(outline.mask(cell.code).split("\n")[1:], cell.code.split("\n"), strict=True)
+    rows = zip(mask(cell.code).split("\n")[1:], cell.code.split("\n"), strict=True)
     for row, (masked, text) in enumerate(rows, 1):
         end = 0
         for name in filter(None, _CALL.findall(masked)):

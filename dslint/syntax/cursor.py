@@ -13,7 +13,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from dslint.diagnostic import Location
-from dslint.syntax.outline import STRING_OR_COMMENT
+from dslint.syntax.masking import STRING_OR_COMMENT
 
 _SEPARATORS = re.compile(r"(?:[\s\\,:;=]+|#.*)*")
 _TOKEN = re.compile(rf"{STRING_OR_COMMENT.pattern}|\w+|\S", re.DOTALL)

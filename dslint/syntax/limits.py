@@ -6,7 +6,7 @@ import re
 from collections import Counter
 
 from dslint.source.document import Problem
-from dslint.syntax.outline import mask
+from dslint.syntax.masking import mask
 
 MAX_NESTING = 200  # as in Python
 MAX_CHAIN = 2_500

@@ -119,9 +119,21 @@ class _Lowering(ExpressionLowering):
         return ()
 
     def type_alias(self, node: cst.TypeAlias, _: int) -> ir.Block:
-        self.cursor.skip_to("=")
+        self.take("type")
+        self.take(node.name.value)
+        self.type_parameters(node.type_parameters)
         self.expression(node.value)
         return ()
+
+    def type_parameters(self, node: cst.TypeParameters | None) -> None:
+        if node:
+            for item in node.params:
+                self.take(item.param.name.value)
+                self.optional(getattr(item.param, "bound", None))
+                if item.star:
+                    self.take("*")
+                self.optional(item.default)
+            self.take("]")
 
     def dotted(self, node: cst.BaseExpression | None) -> str:
         name = _dotted(node)
@@ -214,8 +226,7 @@ class _Lowering(ExpressionLowering):
         self.take("class" if kind(node) == "ClassDef" else "def")
         self.take(node.name.value)
         span = self.span_from(start)
-        if node.type_parameters:
-            self.cursor.skip_to("(", ":")
+        self.type_parameters(node.type_parameters)
         return decorators, span
 
     def inner_block(self, node: cst.BaseSuite) -> tuple[ir.Block, Body]:

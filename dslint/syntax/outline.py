@@ -8,17 +8,12 @@ from functools import cache, cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
-STRING_OR_COMMENT = re.compile(
-    r"""#[^\n]*"""
-    r'''|"""[^"\\]*(?:(?:\\.|"(?!""))[^"\\]*)*"""'''
-    r"""|'''[^'\\]*(?:(?:\\.|'(?!''))[^'\\]*)*'''"""
-    r'''|"[^"\\\n]*(?:\\.[^"\\\n]*)*"'''
-    r"""|'[^'\\\n]*(?:\\.[^'\\\n]*)*'""",
-    re.DOTALL,
-)
+from dslint.syntax.masking import mask
+
 _LEADING_FORM_FEED = re.compile(r"^[ \t]*\f+", re.MULTILINE)
-_START = re.compile(r"\n([ \t]*)(@|(?:async[ \t]+)?def[ \t]|class[ \t])")
-_HEADER = re.compile(r"\n([ \t]*)((?:async[ \t]+)?def|class)[ \t]+([^\s(:\[]+)")
+_GAP = r"(?:[ \t\f]|\\\n)+"
+_START = re.compile(rf"\n([ \t]*)(@|(?:async{_GAP})?def{_GAP}|class{_GAP})")
+_HEADER = re.compile(rf"\n([ \t]*)((?:async{_GAP})?def|class){_GAP}([^\s(:\[\\]+)")
 
 
 class Outlined(NamedTuple):
@@ -33,17 +28,8 @@ class Outlined(NamedTuple):
     first_row: int
     header_row: int
     last_row: int
-    name_end: int
-
-
-def _blank(found: re.Match[str]) -> str:
-    text = found[0]
-    return "" if text[0] == "#" else "[" + "\n" * text.count("\n") + "]"
-
-
-def mask(code: str) -> str:
-    """`code` after one newline, without comments, and with each string an empty bracket pair."""
-    return "\n" + STRING_OR_COMMENT.sub(_blank, code)
+    name_end: tuple[int, int]
+    """The row and column after its name."""
 
 
 def open_brackets(masked: str, start: int, end: int) -> int:
@@ -97,7 +83,7 @@ def definitions(masked: str, start: int = 0, end: int | None = None, row: int = 
             row,
             header_row,
             last_row,
-            header.end() - header.start(),
+            (header_row + header[0].count("\n") - 1, len(header[0]) - header[0].rfind("\n")),
         )
         counted, row = position, last_row + 1
 

@@ -147,7 +147,7 @@ class Unit:
         from dslint.syntax import ir
 
         row = found.header_row
-        span = Location(self.path, self.cell.number, row, len(found.indent) + 1, row, found.name_end)
+        span = Location(self.path, self.cell.number, row, len(found.indent) + 1, *found.name_end)
         return ir.Deferred(
             found.name, found.is_class, found.first_row < row, found.first_row, found.last_row, span
         )
