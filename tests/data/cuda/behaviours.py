@@ -84,8 +84,9 @@ def placement():
 
 @behaviour
 def training():
-    assert torch.cuda.is_available() and torch.accelerator.is_available()
-    assert torch.accelerator.current_accelerator().type == "cuda"
+    assert torch.cuda.is_available()
+    if hasattr(torch, "accelerator"):
+        assert torch.accelerator.is_available() and torch.accelerator.current_accelerator().type == "cuda"
     torch.cuda.set_device(0)
     torch.manual_seed(0)
     torch.cuda.manual_seed_all(0)
@@ -96,7 +97,7 @@ def training():
         model = torch.nn.DataParallel(torch.nn.Linear(2, 1), device_ids=[0]).cuda()
         before = model.module.bias.item()
         optimizer = optimizer_class(model.parameters(), lr=0.1)
-        scaler = torch.amp.GradScaler(init_scale=2.0)
+        scaler = getattr(torch.amp, "GradScaler", torch.cuda.amp.GradScaler)(init_scale=2.0)
         with torch.autocast("cuda"):
             loss = model(torch.ones(4, 2)).mean()
         scaler.scale(loss).backward()

@@ -129,7 +129,7 @@ def install() -> None:
             _torch.set_default_device("cuda")
         else:
             set_cpu_type(kind)
-            if _torch.get_default_device().type == "cuda":
+            if torch.empty(0).is_cuda:
                 _torch.set_default_device(None)
 
     _torch.set_default_tensor_type = set_default_tensor_type

@@ -113,5 +113,7 @@ def install() -> None:
             "_is_in_bad_fork": lambda: state.process.bad_fork,
         },
     )
+    if not hasattr(torch.amp, "GradScaler"):  # Then its kernels need a real GPU, so it is switched off.
+        _replace("torch.cuda.amp.grad_scaler", {"amp_definitely_not_available": lambda: True})
     parallel: Any = torch.nn.DataParallel
     parallel.scatter = _scatter

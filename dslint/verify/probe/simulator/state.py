@@ -8,6 +8,8 @@ from typing import Any
 
 import torch
 
+from .storages import lasting
+
 GPU = torch.device("cuda", 0)
 _TAG = "_on_simulated_gpu"
 
@@ -68,10 +70,10 @@ def names_gpu(device: object) -> bool:
 def memory_of(value: Any) -> Any:
     """The object that carries the tag: the storage where there is one, so that views share it."""
     if not isinstance(value, torch.Tensor):
-        return getattr(value, "_untyped_storage", value)
+        return lasting(getattr(value, "_untyped_storage", value))
     with torch._C.DisableTorchFunction():
         try:
-            return torch._C.TensorBase.untyped_storage(value)
+            return lasting(torch.Tensor.untyped_storage(value))
         except RuntimeError:  # Sparse tensors have none.
             return value
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from multiprocessing.context import get_spawning_popen
 from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
@@ -31,11 +31,20 @@ def _send(storage: Any) -> Any:
     if not state.is_on_gpu(storage):
         return _reductions.reduce_storage(storage)
     state.touch()
-    return _receive, _reductions.reduce_storage(storage)
+    # Old torch has an object for each view's storage, and spawn refuses one descriptor twice.
+    starting = get_spawning_popen()
+    parcels = vars(starting).setdefault("_simulated_parcels", {}) if starting else {}
+    return _upload, (parcels.setdefault(storage._cdata, _Parcel(storage)),)
 
 
-def _receive(rebuild: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-    return _upload(rebuild(*arguments))
+class _Parcel:
+    """Arrives as its storage, in shared memory."""
+
+    def __init__(self, storage: Any) -> None:
+        self._storage = storage
+
+    def __reduce__(self) -> Any:
+        return _reductions.reduce_storage(self._storage)
 
 
 def install() -> None:
