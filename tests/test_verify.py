@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these need fork, and Linux's checks")
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs fork, and Linux's checks")
 
 CASES = Path(__file__).with_name("cases")
 # Each process notes its id, and the script leaves a detached grandchild, as a logging service might.
@@ -87,17 +87,18 @@ def survivors(pids):
 
 
 def interpreter(folder, with_packages):
-    """A new environment, empty or with all of this one's packages but dslint."""
-    venv.create(folder, symlinks=True)
-    (packages,) = folder.glob("lib/*/site-packages")
+    """A new environment's folder, empty or with all of this one's packages but dslint."""
+    venv.create(folder, symlinks=os.name == "posix")
+    packages = next(folder.rglob("site-packages"))
     for path in Path(sysconfig.get_path("purelib")).iterdir() if with_packages else ():
         if "dslint" not in path.name and path.suffix != ".pth":
             (packages / path.name).symlink_to(path)
-    return folder / "bin" / "python"
+    return folder
 
 
+@linux_only
 def test_healthy_augmentation_passes_without_dslint_and_leaves_nothing(project, tmp_path):
-    python, pids = interpreter(tmp_path / "env", with_packages=True), tmp_path / "pids"
+    python, pids = interpreter(tmp_path / "env", with_packages=True) / "bin/python", tmp_path / "pids"
     assert subprocess.run([python, "-c", "import dslint"], cwd=tmp_path, capture_output=True).returncode
     project.write({"train.py": SCRIPT.format(in_worker="pass"), "dslint.toml": ""})
     report = verify(project, "train.py", "--python", python, "--", pids, method="fork,spawn")
@@ -112,6 +113,7 @@ def test_healthy_augmentation_passes_without_dslint_and_leaves_nothing(project, 
     assert not survivors(pids)
 
 
+@linux_only
 @pytest.mark.parametrize(
     ("in_worker", "timeout", "said"),
     [
@@ -129,6 +131,7 @@ def test_a_bad_end_is_traced_to_its_line(project, tmp_path, in_worker, timeout, 
     assert not survivors(tmp_path / "pids")
 
 
+@linux_only
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["ctrl-c", "terminate"])
 def test_an_interruption_stops_everything(project, tmp_path, number):
     pids = tmp_path / "pids"
@@ -148,6 +151,7 @@ def test_an_interruption_stops_everything(project, tmp_path, number):
     assert not survivors(pids)
 
 
+@linux_only
 @pytest.mark.parametrize(
     ("case", "method", "code"),
     [
@@ -177,6 +181,7 @@ def test_a_notebook_runs_in_a_real_kernel(project):
     assert os.listdir(project.root) == ["book.ipynb"]
 
 
+@linux_only
 def test_a_factory_takes_json_arguments(project):
     project.write({"data.py": LINES, "bytes": bytes(range(64))})
     report = verify(project, "data.py:Lines", '{"path": "bytes"}')
@@ -186,6 +191,7 @@ def test_a_factory_takes_json_arguments(project):
     assert verdicts(report) == {("DSL201", "confirmed")}
 
 
+@linux_only
 def test_a_finding_that_does_not_show_is_not_reproduced(project):
     data = LINES.replace("self.file.seek(index)", "if index < 99: return index")
     project.write({"data.py": data, "train.py": READ_LINES, "bytes": bytes(64)})
@@ -193,6 +199,7 @@ def test_a_finding_that_does_not_show_is_not_reproduced(project):
     assert (report["status"], verdicts(report)) == (0, {("DSL201", "not-reproduced")})
 
 
+@linux_only
 def test_check_adds_a_verdict_to_each_finding(project):
     alone = LINES.replace("Lines", "Alone")
     project.write({"data.py": LINES, "train.py": READ_LINES, "alone.py": alone, "bytes": bytes(range(64))})
@@ -203,6 +210,7 @@ def test_check_adds_a_verdict_to_each_finding(project):
     assert "dslint verify alone.py:Alone" in found["alone.py"]["reason"]
 
 
+@linux_only
 def test_missing_data_is_no_confirmation(project):
     report = verify(project.write({"data.py": LINES, "train.py": READ_LINES}), "train.py")
     assert (report["status"], verdicts(report)) == (2, {("DSL201", "inconclusive")})
@@ -252,6 +260,7 @@ def test_bad_arguments_are_named(project, args, said):
     assert said in result.stderr
 
 
+@linux_only
 def test_verify_dataset_reports_and_spares_the_callers_children(project):
     script = """
         import subprocess, sys
@@ -271,3 +280,79 @@ def test_verify_dataset_reports_and_spares_the_callers_children(project):
     result = subprocess.run([sys.executable, "use.py"], cwd=project.root, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert "shared-offset: use.py:7 Lines, under fork" in result.stdout
+
+
+def test_a_program_may_print_what_the_code_page_lacks(project):
+    project.write({"train.py": "print('ready \u2713')"})
+    result = project.run("verify", "--output-format=json", "train.py", env={"PYTHONIOENCODING": "cp1252"})
+    assert json.loads(result.stdout)["problems"][0]["output"] == "ready \u2713"
+
+
+# As on Windows. The probe's own `sitecustomize` runs this one too.
+NO_FORK = "import os, sys\nif '--unforkable' in sys.argv: vars(os).pop('fork', None)"
+NOISY = """
+import random, torch
+
+class Noisy:
+    def __len__(self):
+        return 32
+
+    def __getitem__(self, index):
+        return torch.rand(3) + index + random.random()
+
+class Shifted(Noisy):
+    shift = 0
+
+    def __getitem__(self, index):
+        return index + self.shift
+"""
+
+
+def test_values_are_compared_without_fork(project):
+    script = """
+        from torch.utils.data import DataLoader
+        from data import Noisy, Shifted
+
+        if __name__ == "__main__":
+            Shifted.shift = 100
+            healthy = DataLoader(Noisy(), num_workers=2, shuffle=True)
+            wrong = DataLoader(Shifted(), num_workers=2)
+            list(healthy)
+        """
+    project.write({"data.py": NOISY, "train.py": script, "site/sitecustomize.py": NO_FORK})
+    arguments = ("verify", "--output-format=json", "--start-method=spawn", "train.py", "--", "--unforkable")
+    report = json.loads(project.run(*arguments, env={"PYTHONPATH": str(project.root / "site")}).stdout)
+    trials = [trial for loader in report["loaders"] for trial in loader["trials"]]
+    assert [(trial["result"], trial["notes"]) for trial in trials] == [("passed", []), ("failed", [])]
+    assert [fault["message"] for fault in faults(report)] == ["`batch` for index 2: expected 102, got 2"]
+
+
+def test_verify_dataset_without_fork_leaves_the_caller_as_it_was(project):
+    script = """
+        import multiprocessing, os
+
+        def run_a_process():
+            process = multiprocessing.get_context(METHOD).Process(target=int)
+            process.start()
+            process.join()
+            assert process.exitcode == 0
+
+        if __name__ == "__main__":
+            import dslint, torch
+            from data import Noisy, Shifted
+
+            vars(os).pop("fork", None)
+            METHOD = "forkserver" if os.name == "posix" else "spawn"
+            Shifted.shift = 100
+            run_a_process()
+            before = dict(os.environ), torch.get_rng_state().tolist()
+            for dataset in (Noisy(), Shifted()):
+                (trial,) = dslint.verify_dataset(dataset, start_methods=METHOD).loaders[0].trials
+                print(trial.result, *trial.notes, *(fault.message for fault in trial.faults))
+            assert (dict(os.environ), torch.get_rng_state().tolist()) == before
+            run_a_process()
+        """
+    project.write({"data.py": NOISY, "use.py": script})
+    result = subprocess.run([sys.executable, "use.py"], cwd=project.root, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.splitlines() == ["passed", "failed `batch` for index 2: expected 102, got 2"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
@@ -15,6 +16,9 @@ from dslint.errors import DslintError
 from dslint.verify import DEFAULT_TIMEOUT, DEVICES
 from dslint.verify.results import VerificationReport
 from dslint.verify.targets import Started, require
+
+_THREAD_PATIENCE = 10.0
+"""torch takes five seconds to notice that the workers of a hung loader were killed."""
 
 
 def verify_dataset(
@@ -30,10 +34,10 @@ def verify_dataset(
     argument, or if torch or psutil is missing.
     """
     require("torch", "psutil")
-    from dslint.verify.probe import live
+    from dslint.verify.probe import hooks
     from dslint.verify.trials import Options, verify
 
-    live.refuse_during_import()
+    hooks.refuse_during_import()
     named = START_METHODS if start_methods is None else start_methods
     methods = [named] if isinstance(named, str) else list(dict.fromkeys(named))
     if not methods or not set(methods) <= set(START_METHODS):
@@ -59,15 +63,20 @@ class _Live:
     path: None = None
 
     def start(self, config: Path, site: Path) -> Started:
-        from dslint.verify.probe import live
+        from dslint.verify.probe import device, live
         from dslint.verify.processes import Family
 
         arguments = (self.subject, str(config), str(site))
-        if not live.can_fork():
+        if sys.platform == "win32" or device.forbids_fork():
             family = Family(owns_new_children=True)
             thread = threading.Thread(target=live.probe_here, args=arguments, daemon=True)
             thread.start()
-            return Started(family, lambda: None if thread.is_alive() else 0, is_in_process=True)
+            return Started(
+                family,
+                lambda: None if thread.is_alive() else 0,
+                is_in_process=True,
+                join=lambda: thread.join(_THREAD_PATIENCE),
+            )
         family = Family(owns_new_children=False)
         pid = live.probe_in_child(*arguments)
         family.add_leader(pid)

@@ -85,7 +85,8 @@ def _why_not_run(finding: Diagnostic, sites: Sequence[LoaderSite], has_entry: bo
         return "its loader was never reached"
     for site in sites:
         if site.location in places(finding) and not site.is_loader and site.location.cell is None:
-            target = shlex.quote(f"{relative_path(site.location.path)}:{site.datasets[0]}")
+            file = relative_path(site.location.path).replace(os.sep, "/")  # No shell needs that quoted.
+            target = shlex.quote(f"{file}:{site.datasets[0]}")
             return f"no script builds this dataset; run `dslint verify {target} '{{JSON arguments}}'`"
     return (
         "no script leads here; run `dslint verify SCRIPT` or `dslint verify FILE:FACTORY '{JSON arguments}'`"
@@ -107,4 +108,4 @@ def _show(text: str) -> None:
     """Keep one line of progress on a terminal."""
     if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
         width = shutil.get_terminal_size().columns - 1
-        print(f"\r\x1b[K{visible(text)[:width]}", end="", file=sys.stderr, flush=True)
+        print(f"\r{visible(text)[:width]:{width}}\r", end="", file=sys.stderr, flush=True)

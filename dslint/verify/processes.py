@@ -75,13 +75,15 @@ class Family:
                     if member.pid != self._leader and member.is_running() and member.ppid() == os.getpid():
                         member.wait(0)
 
-    def _session(self) -> Iterator[psutil.Process]:
+    def _session(self) -> list[psutil.Process]:
         """Orphans that were never seen with a parent are still in the leader's session."""
-        if self._leader is not None and hasattr(os, "getsid"):
+        members: list[psutil.Process] = []
+        if sys.platform != "win32" and self._leader is not None:
             for pid in psutil.pids():
                 with suppress(OSError, psutil.Error):
                     if pid and os.getsid(pid) == self._leader:
-                        yield psutil.Process(pid)
+                        members.append(psutil.Process(pid))
+        return members
 
 
 def _is_alive(process: psutil.Process) -> bool:
@@ -101,7 +103,7 @@ def _is_tracker(process: psutil.Process) -> bool:
 @contextmanager
 def _undisturbed() -> Iterator[None]:
     """Put off Ctrl-C and its like, which would otherwise leave some processes running."""
-    if not hasattr(signal, "pthread_sigmask") or threading.current_thread() is not threading.main_thread():
+    if sys.platform == "win32" or threading.current_thread() is not threading.main_thread():
         yield
         return
     before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGHUP})

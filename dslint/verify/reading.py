@@ -49,11 +49,11 @@ class Reading:
         error = next((event for event in run.all("error") if event.get("role") == "main"), None)
         said = error["message"] if error else run.output
         for package in ("torch", "ipykernel_launcher"):
-            if f"No module named '{package}'" in said or said.count(f"No module named {package}\n"):
+            if f"No module named '{package}'" in said or f"No module named {package}\n" in said:
                 advice = f"name the training environment's interpreter with --python, or {INSTALL_HINT}"
                 return Problem(f"the interpreter has no {package.partition('_')[0]}: {advice}")
         if error:
-            message = f"it failed before any loader ran, with {self._method} as the default: {said}"
+            message = f"it failed before any loader ran, with {self._method} as the start method: {said}"
             return Problem(message, self._frames(error.get("frames", ())))
         if run.status:
             return Problem(f"it {_death(run.status)} before any loader ran", (), run.output)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import signal
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -13,8 +14,9 @@ from typing import Any, Literal, TypeAlias
 
 import psutil
 
+from dslint.verify.probe.channel import OUTPUT_FILE
 from dslint.verify.processes import Family
-from dslint.verify.targets import OUTPUT_FILE, Started, Target
+from dslint.verify.targets import Started, Target
 
 Event: TypeAlias = dict[str, Any]
 Ending: TypeAlias = Literal[
@@ -81,6 +83,7 @@ def supervise(
         run.ending = "interrupted"
     finally:
         started.family.kill(spare_trackers=started.is_in_process)
+        started.join()
         started.poll()
     run.events.sort(key=lambda event: event["time"])
     dumps = {int(path.stem.partition("-")[2]): _text(path) for path in folder.glob("fault-*.txt")}
@@ -123,7 +126,7 @@ def _follow(
 
 
 def _dump_stacks(family: Family, folder: Path) -> dict[int, str]:
-    if not hasattr(signal, "SIGUSR1"):
+    if sys.platform == "win32":
         return {}
     asked: dict[int, Path] = {}
     for process in family.living():

@@ -14,20 +14,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from dslint.errors import DslintError
+from dslint.verify.probe import channel
 
 if TYPE_CHECKING:
     from dslint.verify.processes import Family
 
 INSTALL_HINT = "install dslint with its `verify` extra (`pip install '.[verify]'` in its folder)"
-OUTPUT_FILE = "output.txt"
 
 
 class Started(NamedTuple):
-    """A run under way. `poll` gives its exit status once it has one."""
+    """A run under way. `poll` gives its exit status once it has one, and `join` lets it tidy up."""
 
     family: Family
     poll: Callable[[], int | None]
     is_in_process: bool = False
+    join: Callable[[], None] = lambda: None
 
 
 class Target(Protocol):
@@ -55,11 +56,9 @@ class Program:
     def start(self, config: Path, site: Path) -> Started:
         from dslint.verify.processes import Family
 
-        probed = {
-            "PYTHONPATH": os.pathsep.join(filter(None, [str(site), os.environ.get("PYTHONPATH")])),
-            "DSLINT_PROBE": str(config),
-        }
-        environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1", "PYTHONUNBUFFERED": "1"}
+        probed = channel.variables(str(config), str(site))
+        # On Windows, output to a file would be in a code page that lacks much of what a console shows.
+        environment = {**os.environ, "PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8:backslashreplace"}
         if self.path and self.path.endswith(".ipynb"):
             # -P is too new, and -m would let the project's files shadow the runner's imports.
             runner = "from dslint.verify.kernel import main; main()"
@@ -69,7 +68,7 @@ class Program:
             command, folder = [self.python, *self.arguments], None
             environment |= probed
         family = Family(owns_new_children=self.adopts_orphans)
-        with open(config.parent / OUTPUT_FILE, "wb") as output:
+        with open(config.parent / channel.OUTPUT_FILE, "wb") as output:
             try:
                 process = subprocess.Popen(
                     command,

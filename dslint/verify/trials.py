@@ -97,7 +97,6 @@ class _Runner:
             "later_loaders": options.later_loaders,
             "baselines": str(self._baselines),
             "baseline_run": baseline_run,
-            "separate_baseline": False,
         }
         (folder / "config.json").write_text(json.dumps(config))
         stage = f"{self._target.label}, {method if baseline_run is None else 'without workers'}"
@@ -107,7 +106,7 @@ class _Runner:
             if event["event"] == "built":
                 datasets[event["loader"]] = event["dataset"]
             elif event["event"] == "probing":
-                options.progress(f"{stage}: probing {datasets.get(event['loader'], 'a loader')}")
+                options.progress(f"{stage}: trying {datasets.get(event['loader'], 'a loader')}")
 
         options.progress(f"{stage}: running up to the first batch")
         return supervise(self._target, folder / "config.json", self._site, options.timeout, watch)

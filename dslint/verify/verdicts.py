@@ -129,7 +129,7 @@ def _verdict(finding: Diagnostic, loaders: Sequence[Loader], report: Verificatio
     if finding.code in _BEYOND_A_RUN and finding.code not in PREDICTIONS:
         return inconclusive(_BEYOND_A_RUN[finding.code])
     if others := [fault.kind for trial in trials for fault in trial.faults]:
-        return inconclusive(f"masked by another fault: {_listed(others)}")
+        return inconclusive(f"hidden by another fault: {_listed(others)}")
     if undecided := [trial.reason for trial in trials if trial.result != "passed"]:
         return inconclusive(undecided[0])
     if finding.code in _BEYOND_A_RUN:

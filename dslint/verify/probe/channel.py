@@ -9,7 +9,14 @@ import os
 import time
 from typing import Any
 
+OUTPUT_FILE = "output.txt"
 config: dict[str, Any] = {}
+
+
+def variables(config_path: str, site_folder: str) -> dict[str, str]:
+    """The environment variables that make a new Python process load the probe."""
+    paths = os.pathsep.join(filter(None, [site_folder, os.environ.get("PYTHONPATH")]))
+    return {"PYTHONPATH": paths, "DSLINT_PROBE": config_path, "PYTHONDONTWRITEBYTECODE": "1"}
 
 
 def configure(path: str) -> None:

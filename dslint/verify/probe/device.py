@@ -4,29 +4,28 @@ from __future__ import annotations
 
 import os
 import subprocess
+import sys
 from typing import Any
 
 import torch
 
 from . import channel
 
+NO_GPU = "the device `cuda` needs a GPU, and torch finds none in this environment"
 _simulator: Any = None
 
 
 def choose(*, may_simulate: bool = True) -> tuple[str, str | None]:
-    """The device and the GPU's name. Counting GPUs does not start CUDA, so forks stay usable."""
+    """The device and the GPU's name."""
     global _simulator
     wanted = channel.config["device"]
     if wanted == "cpu":
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
         return "cpu", None
-    if wanted != "simulated" and torch.backends.cuda.is_built() and torch.cuda.device_count():  # type: ignore[no-untyped-call]
-        return "cuda", _gpu_name()
+    if wanted != "simulated" and (gpu := gpu_name()):
+        return "cuda", gpu
     if wanted == "cuda":
-        channel.emit(
-            "unusable", message="`--device cuda` needs a GPU, and torch finds none in this environment"
-        )
-        channel.emit("finished")
+        channel.emit("unusable", message=NO_GPU)
         os._exit(2)
     if not may_simulate:
         return "cpu", None
@@ -37,8 +36,10 @@ def choose(*, may_simulate: bool = True) -> tuple[str, str | None]:
     return "simulated", None
 
 
-def _gpu_name() -> str:
-    """Asking torch would start CUDA."""
+def gpu_name() -> str | None:
+    """Counting GPUs leaves forks usable, but asking torch for a name would start CUDA."""
+    if not (torch.backends.cuda.is_built() and torch.cuda.device_count()):  # type: ignore[no-untyped-call]
+        return None
     query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
     try:
         return subprocess.run(
@@ -58,7 +59,9 @@ def was_simulated() -> bool:
 
 def forbids_fork() -> bool:
     """Whether a forked copy of this process could not do all that this process can."""
-    return not hasattr(os, "fork") or (_simulator is None and torch.cuda.is_initialized())  # type: ignore[no-untyped-call]
+    # macOS's own libraries may abort in a forked copy, which would pass for a fault of the program.
+    is_unsafe = sys.platform == "darwin" or not hasattr(os, "fork")
+    return is_unsafe or (_simulator is None and torch.cuda.is_initialized())  # type: ignore[no-untyped-call]
 
 
 def forgive_fork() -> None:

@@ -59,7 +59,7 @@ class Examination:
 
     def _examine(self) -> str:
         """Returns the reason if nothing can be said."""
-        for path in walk.on_gpu(self.held, self.sent, pickled=True)[:_MAX_GPU_PATHS]:
+        for path in walk.on_gpu(self.held, self.sent)[:_MAX_GPU_PATHS]:
             self._report(Finding("cuda-held", f"`{path}` is a CUDA tensor, and is sent to the workers", path))
         try:
             self._take_baselines()
@@ -90,7 +90,7 @@ class Examination:
         if self.stored:
             self.indices, self.baselines = self.stored
             if self.method == "fork":
-                self.notes.append("Shared file offsets were not checked: that needs a fork of the script.")
+                self.notes.append("Shared file offsets were not checked: the program could not be forked.")
             if not self.baselines:
                 self.notes.append("Values were not compared, as they could not be read without workers.")
             return

@@ -7,6 +7,7 @@ import os
 import pickle
 import signal
 import stat
+import sys
 import time
 import warnings
 from collections.abc import Callable
@@ -18,7 +19,7 @@ import torch
 from . import channel, device, frames
 
 _DESCRIPTORS = "/proc/self/fd"
-CAN_SEE_OFFSETS = os.path.isdir(_DESCRIPTORS)
+CAN_SEE_OFFSETS = sys.platform == "linux" and os.path.isdir(_DESCRIPTORS)
 
 
 class Failure(NamedTuple):
@@ -35,6 +36,8 @@ class OpenFile(NamedTuple):
 
 def inherited_files() -> list[int]:
     """The descriptors of regular files that are open for reading."""
+    if sys.platform != "linux":
+        return []
     import fcntl
 
     found = []
@@ -54,6 +57,8 @@ def inherited_files() -> list[int]:
 
 
 def _reopen_privately() -> list[OpenFile]:
+    if sys.platform != "linux":
+        return []
     import fcntl
 
     files = []
@@ -70,6 +75,8 @@ def _reopen_privately() -> list[OpenFile]:
 
 def run(work: Callable[[list[OpenFile]], Any]) -> Any:
     """What `work` returns, or a `Failure`."""
+    if sys.platform == "win32":
+        return Failure("Windows cannot fork")
     result = channel.path_of(f"fork-{os.getpid()}.pickle")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -85,7 +92,7 @@ def run(work: Callable[[list[OpenFile]], Any]) -> Any:
             os.kill(child, signal.SIGKILL)
             os.waitpid(child, 0)
             channel.emit("progress")
-            return Failure("it did not finish in a forked copy of the script")
+            return Failure("it did not finish in a forked copy of the program")
         time.sleep(0.003)
     channel.emit("progress")
     try:
@@ -93,7 +100,7 @@ def run(work: Callable[[list[OpenFile]], Any]) -> Any:
             outcome = pickle.Unpickler(file).load()
         os.remove(result)
     except (OSError, EOFError):
-        return Failure("it died in a forked copy of the script")
+        return Failure("it died in a forked copy of the program")
     return outcome
 
 

@@ -26,8 +26,11 @@ def library_folders() -> list[str]:
 def _is_users(file: str, libraries: Sequence[str]) -> bool:
     if _CELL.search(file):
         return True
+    file = os.path.normcase(file)  # Windows has one folder as both `Lib` and `lib`
     is_installed = any(f"{os.sep}{name}{os.sep}" in file for name in ("site-packages", "dist-packages"))
-    return not (is_installed or file.startswith(("<", *(folder + os.sep for folder in libraries))))
+    return not (
+        is_installed or file.startswith(("<", *(os.path.normcase(folder) + os.sep for folder in libraries)))
+    )
 
 
 def _frames(places: Iterable[tuple[str, int, str]], libraries: Sequence[str]) -> list[dict[str, Any]]:

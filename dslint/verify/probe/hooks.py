@@ -69,13 +69,7 @@ def report(error: BaseException) -> None:
         channel.path_of(f"probing-{os.getpid()}")
     )
     role = "worker" if is_child else "main"
-    channel.emit(
-        "error",
-        message=frames.describe(error),
-        frames=frames.of_error(error),
-        role=role,
-        importing=is_importing(),
-    )
+    channel.emit("error", message=frames.describe(error), frames=frames.of_error(error), role=role)
 
 
 def _running_modules(error: BaseException) -> set[str]:
@@ -90,7 +84,7 @@ def enable_dumps() -> None:
     for name in ("fault", "stack"):
         _dump_files.append(open(channel.path_of(f"{name}-{os.getpid()}.txt"), "w"))  # noqa: SIM115
     faulthandler.enable(_dump_files[-2])
-    if hasattr(signal, "SIGUSR1"):
+    if sys.platform != "win32":
         faulthandler.unregister(signal.SIGUSR1)
         faulthandler.register(signal.SIGUSR1, _dump_files[-1])
 

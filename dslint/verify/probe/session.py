@@ -102,7 +102,7 @@ class Session:
         if run is not None:
             return _store_baseline(loader, paths, run)
         stored = None
-        if device.forbids_fork() or channel.config["separate_baseline"]:
+        if device.forbids_fork():
             if not os.listdir(channel.config["baselines"]):
                 channel.emit("needs-baseline")
                 finish()

@@ -96,11 +96,12 @@ def unpicklable(sent: Mapping[str, Any]) -> str | None:
     return None
 
 
-def on_gpu(held: list[tuple[str, Any]], sent: Mapping[str, Any], *, pickled: bool) -> list[str]:
+def on_gpu(held: list[tuple[str, Any]], sent: Mapping[str, Any]) -> list[str]:
+    """The paths of the CUDA tensors that pickling would send."""
     tensors = [
         (path, value) for path, value in held if isinstance(value, torch.Tensor) and device.is_on_gpu(value)
     ]
-    if tensors and pickled:
+    if tensors:
         trial = _Trial()
         with contextlib.suppress(Exception):
             trial.dump(dict(sent))
