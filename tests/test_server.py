@@ -1,5 +1,7 @@
 """Drive `dslint server` over its pipes."""
 
+import os
+import re
 import runpy
 import subprocess
 import sys
@@ -57,6 +59,28 @@ def test_an_unsaved_edit_clears_and_adds_a_finding_in_another_file(split_fault, 
     editor.notify("textDocument/didClose", textDocument={"uri": editor.uri("train.py")})
     assert editor.codes("data.py") == []
     assert not (split_fault.root / ".dslint_cache").exists()
+
+
+def test_a_file_keeps_the_uri_that_the_editor_spelled(split_fault, start):
+    """VS Code writes `file:///c%3A/`, and escapes more than Python does."""
+    editor = start()
+    editor.open("train.py")
+    assert editor.codes("data.py") == ["DSL201"]
+    path = editor.uri("data.py").removeprefix("file:")
+    spelled = "file:" + re.sub("(.):", lambda drive: f"{drive[1].lower()}%3A", path).replace(".", "%2E")
+    editor.open(spelled, (split_fault.root / "data.py").read_text())
+    assert (editor.codes(spelled), editor.codes("data.py")) == (["DSL201"], [])
+    editor.apply(editor.actions(spelled)[-1])
+    assert editor.codes(spelled) == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse the name")
+def test_a_name_that_is_not_utf8_gets_a_uri(project, start):
+    name = os.fsdecode(b"caf\xe9.py")
+    editor = start()
+    project.write({name: UNGUARDED})
+    editor.open("other.py", "")
+    assert editor.codes(name) == ["DSL301"]
 
 
 def test_a_half_typed_buffer_keeps_its_findings_on_their_lines(split_fault, start):

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from difflib import SequenceMatcher
+from pathlib import Path
 from typing import Any
 
 from lsprotocol import converters, types
-from pygls.uris import from_fs_path
 
 from dslint.diagnostic import Diagnostic, Location, Related
 from dslint.report.lsp import as_lsp, lsp_range
@@ -64,7 +64,7 @@ class View:
 
     def uri(self, location: Location) -> str:
         buffer = self.buffer(location)
-        return buffer.uri if buffer else from_fs_path(location.path) or location.path
+        return buffer.uri if buffer else Path(location.path).as_uri()
 
     def range(self, location: Location) -> types.Range:
         return _CONVERTER.structure(lsp_range(location, self.read, self._encoding), types.Range)
