@@ -62,9 +62,8 @@ class Storage:
     def _prepare(self) -> None:
         if not self._is_ready:
             os.makedirs(self._folder, exist_ok=True)
-            with (
-                contextlib.suppress(FileExistsError),
-                open(os.path.join(self._top, ".gitignore"), "x") as file,
-            ):
-                file.write("*\n")
+            if not os.path.islink(self._top):  # a link may lead to a folder that git should see
+                ignore = os.path.join(self._top, ".gitignore")
+                with contextlib.suppress(FileExistsError), open(ignore, "x") as file:
+                    file.write("*\n")
             self._is_ready = True

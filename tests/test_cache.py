@@ -4,6 +4,7 @@ import os
 import pickle
 import shutil
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
@@ -217,3 +218,10 @@ def test_git_status_stays_clean(project):
     assert project.codes() == FAULT
     assert cache_files(project)
     assert git("status", "--porcelain") == before
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="links need a privilege")
+def test_a_linked_cache_hides_no_other_folder_from_git(split_fault):
+    (split_fault.root / ".dslint_cache").symlink_to(split_fault.root)
+    assert split_fault.codes() == ["DSL201"]
+    assert not (split_fault.root / ".gitignore").exists()

@@ -159,6 +159,7 @@ def test_running_out_of_budget_names_the_call_and_fails_the_run(project):
     )
     assert (result.returncode, "all clear" in result.stdout) == (2, False)
     assert project.run().returncode == 2, "the cache forgot"
+    assert project.run("--diff").returncode == 2
     assert project.run("--exit-zero").returncode == 0
 
 
@@ -170,8 +171,9 @@ def test_a_failure_inside_names_the_file_and_spares_the_others(project, monkeypa
     monkeypatch.setattr(entry, "run", run_or_fail)
     monkeypatch.delenv("DSLINT_DEBUG", raising=False)
     project.write({"bad.py": script(), "good.py": script()})
-    with pytest.warns(
-        dslint.IncompleteAnalysisWarning, match="dslint failed on bad.py with ZeroDivisionError"
-    ):
+    with pytest.warns(dslint.IncompleteAnalysisWarning) as warned:
         found = dslint.check(project.root)
+    assert "bad.py:1:1: not fully checked: dslint failed on bad.py with ZeroDivisionError" in str(
+        warned[0].message
+    )
     assert ("DSL201", "good.py") in [(f.code, f.location.path[-7:]) for f in found]

@@ -6,23 +6,22 @@ import atexit
 import gc
 import os
 import sys
-from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Sequence
 
 import click
 
-from dslint.cli.shared import split_lists, wants_colour
+from dslint.cli.rendering import FOR_TOOLS, render
+from dslint.cli.shared import split_lists, wants_colour, warn_unchecked
 from dslint.cli.verify import device_option, python_option, timeout_option, verify_outcome
 from dslint.config import OUTPUT_FORMATS, Overrides
 from dslint.errors import DslintError
-from dslint.report import progress, summary
-from dslint.report.text import counted, describe_unchecked, relative_path, visible
+from dslint.report import progress
+from dslint.report.text import counted, relative_path, visible
 from dslint.run import Outcome, run, update_baselines
 from dslint.source.decoding import decode_document, read_document
 from dslint.source.document import Document
 
 _STDIN = "-"
-_FOR_TOOLS = ("sarif", "github", "gitlab", "lsp")
 
 
 @click.command()
@@ -113,30 +112,30 @@ def check(
 
         mended = fixing.mend_paths(paths, overrides, outcome.settings.unsafe_fixes, given)
         if diff:
-            return int(fixing.show_diff(mended) and not outcome.settings.exit_zero)
+            warn_unchecked(outcome.unchecked)
+            return _status(outcome, has_findings=bool(fixing.show_diff(mended)))
         is_written = fixing.write(mended, given)
         if mended.changes:
             buffers = {path: decode_document(path, data) for path, data in given.items()}
             outcome = run(paths, overrides, buffers)
+
+    def read(path: str) -> Document:
+        return buffers.get(path) or read_document(path)
+
     if outcome.diagnostics:
         from dslint.fix.offers import offered
 
-        offers = offered(
-            outcome.diagnostics,
-            lambda path: buffers.get(path) or read_document(path),
-            outcome.settings.cache_dir,
-        )
+        offers = offered(outcome.diagnostics, read, outcome.settings.cache_dir)
         outcome = outcome._replace(diagnostics=fixing.without_refused(offers, mended) if fix else offers)
 
-    for place in outcome.unchecked:
-        click.echo(f"warning: {describe_unchecked(place)}", err=True)
+    warn_unchecked(outcome.unchecked)
     if not outcome.file_count and not outcome.settings.force_exclude:
         click.echo("warning: no Python files or notebooks were found", err=True)
     colour = wants_colour()
-    body = _render(outcome, buffers, colour)
+    body = render(outcome, read, colour)
     failed = any(diagnostic.severity != "note" for diagnostic in outcome.diagnostics)
     if verify:
-        if outcome.settings.output_format in _FOR_TOOLS:
+        if outcome.settings.output_format in FOR_TOOLS:
             raise DslintError(f"--verify prints full, concise or json, not {outcome.settings.output_format}")
         status = verify_outcome(outcome, body, python, device, timeout)
         if status > 1:
@@ -144,59 +143,18 @@ def check(
         failed = failed or bool(status)
     else:
         click.echo(body, nl=False, color=colour, err=bool(fix and given))
-    if not is_written:
-        return 2
+    return _status(outcome, has_findings=failed) if is_written else 2
+
+
+def _status(outcome: Outcome, *, has_findings: bool) -> int:
     if outcome.settings.exit_zero:
         return 0
-    return 1 if failed else 2 if outcome.unchecked else 0
+    return 1 if has_findings else 2 if outcome.unchecked else 0
 
 
 def _update_baselines(paths: Sequence[str], overrides: Overrides) -> int:
     sizes, unchecked = update_baselines(paths, overrides)
-    for place in unchecked:
-        click.echo(f"warning: {describe_unchecked(place)}", err=True)
+    warn_unchecked(unchecked)
     for file, size in sizes.items():
         click.echo(f"{visible(relative_path(file))} now holds {counted(size, 'finding')}.")
     return 0
-
-
-def _render_for_tool(outcome: Outcome, buffers: Mapping[str, Document]) -> str:
-    from dslint.report import github, gitlab, lsp, sarif
-
-    read = lru_cache(maxsize=32)(lambda path: buffers.get(path) or read_document(path))
-    match outcome.settings.output_format:
-        case "sarif":
-            return sarif.render(outcome.diagnostics, outcome.unchecked, read)
-        case "github":
-            return github.render(outcome.diagnostics)
-        case "gitlab":
-            return gitlab.render(outcome.diagnostics, read)
-    return lsp.render(outcome.diagnostics, read)
-
-
-def _render(outcome: Outcome, buffers: Mapping[str, Document], colour: bool) -> str:
-    diagnostics, unchecked, file_count, settings, _ = outcome
-    as_json = settings.output_format == "json"
-    if settings.statistics:
-        from dslint.report import statistics
-
-        body = statistics.render(diagnostics, as_json)
-    elif settings.output_format in _FOR_TOOLS:
-        return _render_for_tool(outcome, buffers)
-    elif as_json:
-        from dslint.report import json
-
-        body = json.render(diagnostics)
-    elif settings.output_format == "concise":
-        from dslint.report import concise
-
-        body = concise.render(diagnostics, colour)
-    else:
-        from dslint.report import full
-
-        body = full.render(diagnostics, lambda path: buffers.get(path) or read_document(path), colour)
-    if as_json:
-        return body
-    return body + summary.render(
-        diagnostics, file_count, len(unchecked), settings.start_methods, settings.unsafe_fixes
-    )

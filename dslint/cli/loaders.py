@@ -6,9 +6,8 @@ import os
 
 import click
 
-from dslint.cli.shared import split_lists, wants_colour
+from dslint.cli.shared import split_lists, wants_colour, warn_unchecked
 from dslint.config import Overrides
-from dslint.report.text import describe_unchecked
 from dslint.workspace import plan
 
 
@@ -41,8 +40,7 @@ def loaders(
             unchecked += analysis.unchecked
             sites += [s for s in analysis.loader_sites if s.is_loader and s.location.path in project.named]
             calls += [call for call in analysis.loader_calls if call.path in project.named]
-        for place in unchecked:
-            click.echo(f"warning: {describe_unchecked(place)}", err=True)
+        warn_unchecked(unchecked)
     rows, colour = report.rows(sites, calls), wants_colour()
     body = report.as_json(rows) if output_format == "json" else report.as_table(rows, colour)
     click.echo(body, nl=False, color=colour)

@@ -5,9 +5,8 @@ from __future__ import annotations
 import os
 from difflib import unified_diff
 
-from dslint.fix.rewrite import lines_of
 from dslint.report.text import LOG_COMMAND, relative_path, visible
-from dslint.source.decoding import decode_document, split_encoding
+from dslint.source.decoding import decode_document, lines_of, split_encoding
 from dslint.storage import digest
 
 

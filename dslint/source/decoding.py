@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import codecs
-import os
+import errno
 import re
-import stat
 
-from dslint.source.document import Cell, Document, Problem
+from dslint.source.document import Document, Problem, script_cell
+from dslint.source.files import check_size, read_bytes
 
-_MEGABYTE = 1_000_000
-_SCRIPT_LIMIT = 10 * _MEGABYTE
-_NOTEBOOK_LIMIT = 250 * _MEGABYTE  # Mostly outputs, which are dropped.
+_SCRIPT_MEGABYTES = 10
+_NOTEBOOK_MEGABYTES = 250  # Mostly outputs, which are dropped.
 
 # UTF-32 comes first, because its little-endian mark starts with UTF-16's.
 _MARKS = (
@@ -26,43 +25,44 @@ _CODING_LINE = re.compile(
     rb"(?:[ \t\f]*(?:#[^\r\n]*)?(?:\r\n?|\n))??[ \t\f]*#[^\r\n]*?coding[:=][ \t]*([-\w.]+)"
 )
 # Python reads Emacs's names, such as `utf-8-unix`, as the encoding that they start with.
-_EMACS_NAME = re.compile(r"(utf-8|latin-1|iso-8859-1)-.*", re.IGNORECASE)
+_EMACS_NAME = re.compile(r"(?:iso[-_](?=l))?(utf[-_]8|latin[-_]1|iso[-_]8859[-_]1)(?:[-_].*)?", re.IGNORECASE)
+# No editor saves in these. They can be very slow, or give half a surrogate pair.
+_NOT_FOR_FILES = ("idna", "punycode", "raw-unicode-escape", "unicode-escape", "utf-7")
 
 
 def read_document(path: str) -> Document:
     """Read a script or notebook from disk. Never raises: a failure becomes the document's problem."""
     try:
-        status = os.stat(path)
-        if not stat.S_ISREG(status.st_mode):  # Opening a named pipe would block.
-            return Document(path, (), Problem("not a regular file"))
-        if problem := _oversize(path, status.st_size):
-            return Document(path, (), problem)
-        with open(path, "rb", buffering=0) as file:
-            data = file.read()
+        return decode_document(path, read_bytes(path, _limit(path)))
     except OSError as error:
-        return Document(path, (), Problem(f"cannot read the file: {error.strerror}"))
-    return decode_document(path, data)
+        return _unreadable(path, error)
 
 
 def decode_document(path: str, data: bytes) -> Document:
     """The document that a file at `path` would be if it held `data`."""
-    text = _oversize(path, len(data)) or decode_text(data)
+    try:
+        check_size(len(data), _limit(path))
+    except OSError as error:
+        return _unreadable(path, error)
+    text = decode_text(data)
     if isinstance(text, Problem):
         return Document(path, (), text)
     if path.endswith(".ipynb"):
         from dslint.source.notebook import parse_notebook
 
         return parse_notebook(path, text)
-    return Document(path, (Cell(None, text, text),))
+    return Document(path, (script_cell(text),))
 
 
 def decode_text(data: bytes) -> str | Problem:
     """Decode by the byte-order mark, else the coding line, else as UTF-8, with `\\n` line ends."""
     encoding, data = split_encoding(data)
     try:
+        if codecs.lookup(encoding).name in _NOT_FOR_FILES:
+            return Problem(f"the coding line names {encoding}, which dslint does not read")
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
-        before = normalise_newlines(data[: error.start].decode(encoding))
+        before = normalise_newlines(data[: error.start].decode(encoding, "replace"))
         return _problem_after(before, f"byte 0x{data[error.start]:02x} is not valid {encoding}")
     except (LookupError, UnicodeError):
         return Problem(f"the coding line names an unknown encoding, {encoding}")
@@ -70,6 +70,11 @@ def decode_text(data: bytes) -> str | Problem:
     if "\0" in text:
         return _problem_after(text[: text.index("\0")], "the file contains a NUL byte")
     return text
+
+
+def lines_of(text: str) -> list[str]:
+    """With their ends. `str.splitlines` also splits where Python does not."""
+    return re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text)
 
 
 def normalise_newlines(text: str) -> str:
@@ -87,9 +92,13 @@ def split_encoding(data: bytes) -> tuple[str, bytes]:
     return "utf-8", data
 
 
-def _oversize(path: str, size: int) -> Problem | None:
-    limit = _NOTEBOOK_LIMIT if path.endswith(".ipynb") else _SCRIPT_LIMIT
-    return Problem(f"the file is larger than the limit of {limit // _MEGABYTE} MB") if size > limit else None
+def _limit(path: str) -> int:
+    return _NOTEBOOK_MEGABYTES if path.endswith(".ipynb") else _SCRIPT_MEGABYTES
+
+
+def _unreadable(path: str, error: OSError) -> Document:
+    lead = "" if error.errno in (errno.EFBIG, errno.EINVAL) else "cannot read the file: "
+    return Document(path, (), Problem(f"{lead}{error.strerror}"))
 
 
 def _problem_after(before: str, message: str) -> Problem:

@@ -1,0 +1,1 @@
+"""Parse with libcst, and lower to a small immutable IR."""
