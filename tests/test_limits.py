@@ -173,7 +173,6 @@ def test_a_failure_inside_names_the_file_and_spares_the_others(project, monkeypa
     project.write({"bad.py": script(), "good.py": script()})
     with pytest.warns(dslint.IncompleteAnalysisWarning) as warned:
         found = dslint.check(project.root)
-    assert "bad.py:1:1: not fully checked: dslint failed on bad.py with ZeroDivisionError" in str(
-        warned[0].message
-    )
+    said = "".join(str(warning.message) for warning in warned)
+    assert "bad.py:1:1: not fully checked: dslint failed on bad.py with ZeroDivisionError" in said
     assert ("DSL201", "good.py") in [(f.code, f.location.path[-7:]) for f in found]

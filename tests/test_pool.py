@@ -1,8 +1,10 @@
 """Work that is shared between processes, and the progress shown meanwhile."""
 
 import os
+import signal
 import subprocess
 import sys
+import textwrap
 import threading
 import time
 from contextlib import closing
@@ -97,3 +99,29 @@ def test_progress_shows_on_a_terminal_and_is_cleared():
     os.close(terminal)
     assert b"Tracing loaders" in shown
     assert shown.endswith(b"\r\x1b[K")
+
+
+def test_ctrl_c_is_quiet_and_leaves_no_copy_behind(project):
+    program = """
+        import os, sys, threading
+        from dslint.cli import main
+        from dslint.engine import entry, pool
+
+        def hang(*_):
+            os.write(1, b"%d\\n" % os.getpid())
+            threading.Event().wait()
+
+        entry.outcome_of, pool.SERIAL_SECONDS, pool.process_count = hang, 0, lambda: 2
+        sys.argv[1:] = ["--no-cache"]
+        main()
+        """
+    script = "from torch.utils.data import DataLoader\nlist(DataLoader([1]))\n"
+    project.write({"a.py": script, "b.py": script})
+    command = [sys.executable, "-c", textwrap.dedent(program)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=project.root, start_new_session=True, **pipes) as process:
+        copies = {int(process.stdout.readline()) for _ in range(2)}
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.communicate(timeout=60) == (b"", b"")  # the pipes close only once every copy has gone
+    assert len(copies - {process.pid}) == 2
+    assert process.returncode == 130
