@@ -17,7 +17,7 @@ Place: TypeAlias = tuple[str, int | None, int]
 """A definition's file, cell and row."""
 MAX_CALLER_DISTANCE = 1
 _CLASSES_IN_ONE_RUN = 30
-_DATA_ARGUMENT = re.compile(r"Dataset\w*\(|[(,]\s*(?:num_workers|collate_fn)=")
+_DATA_ARGUMENT = re.compile(r"Dataset\w*\s*\(|[(,]\s*(?:num_workers|collate_fn)\s*=")
 
 
 class Entry(NamedTuple):

@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
+from dslint.analysis.import_text import ImportText
 from dslint.analysis.resolver import Resolver
 from dslint.analysis.sources import Sources
-from dslint.analysis.text import ImportText
 
 
 class Importers:

@@ -1,25 +1,20 @@
-"""Tell from its text that a function changes nothing that the analysis follows.
+"""Tell cheaply that a function changes nothing that the analysis follows.
 
 Datasets spend most of their code downloading, checking and converting files. When the result of such
-a call is thrown away, it need not even be parsed.
+a call is thrown away, libcst need not parse it. Python's own parser, which is far quicker, is enough here.
 """
 
 from __future__ import annotations
 
+import ast
 import re
+import warnings
 from functools import lru_cache
 
-_HEADER = re.compile(r"def\s+\w+[^(]*\(((?:[^()]|\([^()]*\))*)\)")
-_PARAMETER = re.compile(r"(?:^|,)\s*\**(\w+)")
-_ALWAYS_ACTS = re.compile(r"\b(?:global|nonlocal|yield|setattr|delattr|super|__dict__)\b")
-_LOCAL = re.compile(r"\n[ \t]*(?:for |with .* as )?([\w, ()]+?)[ \t]*(?::[^=\n]*)?(?:=(?!=)| in |:\n)")
-_ALIAS = re.compile(r"\n[ \t]*(?:(\w+)[ \t]*= *|for ([\w, ()]+) in (?:\w+\()?)self\b")
-_STORE = re.compile(
-    r"(?:\n[ \t]*|[,:] |= )(\w+)[.\[](?=[^\n=]*(?<![<>!=])=(?!=))(?![^\n=\[]*\()|\b(?:del|as|for) (\w+)[.\[]"
+_PLAINLY_ACTS = re.compile(
+    r"\b(?:global|nonlocal|yield|setattr|delattr|super|vars|__dict__)\b|\n[ \t]*self\.\w+ = "
 )
-_METHOD_STATEMENT = re.compile(r"(?:\n[ \t]*|: )(\w+)\.([\w.\[\]]+)\(")
-_OWN_CALL = re.compile(r"\bself\.(\w+)\(")
-_PASSES_ITSELF = re.compile(r"[(,=]\s*self\s*[,)]")
+_MASKED_STRING = re.compile(r"\[\s*\]")
 _CHANGES_IN_PLACE = re.compile(
     r"(?:append|extend|insert|update|add|pop|clear|setdefault|to|cuda|cpu|close|release|load)$"
 )
@@ -27,20 +22,86 @@ _CHANGES_IN_PLACE = re.compile(
 
 @lru_cache(maxsize=4096)
 def own_calls_if_inert(masked: str) -> frozenset[str] | None:
-    """The methods of `self` that a function calls, or None if it may itself change something."""
-    header = _HEADER.search(masked)
-    if header is None:
+    """The methods that a function calls on its first argument, or None if it may itself change something."""
+    function = None if _PLAINLY_ACTS.search(masked) else _parse(masked)
+    if function is None or not (positional := [*function.args.posonlyargs, *function.args.args]):
         return None
-    body = masked[header.end() :] + "\n"
-    if _ALWAYS_ACTS.search(body) or _PASSES_ITSELF.search(body):
+    this = positional[0].arg
+    nodes = [node for statement in function.body for node in ast.walk(statement)]
+    names = [node for node in nodes if isinstance(node, ast.Name)]
+    members = [node for node in nodes if isinstance(node, ast.Attribute) and _is_name(node.value, this)]
+    if sum(name.id == this for name in names) > len(members):
+        return None  # it is handed on, or indexed
+    local = {name.id for name in names if not isinstance(name.ctx, ast.Load)}
+    inherited = _aliases(nodes, this) | {
+        node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)
+    }
+    if not _changed(nodes, inherited) <= local - inherited:
         return None
-    parameters = set(_PARAMETER.findall(header[1]))
-    local = {name for names in _LOCAL.findall(body) for name in re.findall(r"\w+", names)} - parameters
-    changed = {stored or deleted for stored, deleted in _STORE.findall(body)}
-    for owner, method in _METHOD_STATEMENT.findall(body):
-        if _CHANGES_IN_PLACE.search(method) or (owner == "self" and not method.isidentifier()):
-            changed.add(owner)
-    aliases = {name for names in _ALIAS.findall(body) for name in re.findall(r"\w+", " ".join(names))}
-    if changed - local or changed & aliases:
+    called = {node.func for node in nodes if isinstance(node, ast.Call)}
+    return frozenset(member.attr for member in members if member in called)
+
+
+def _parse(masked: str) -> ast.FunctionDef | None:
+    # As `()`, a string is still an expression after a prefix or beside another string.
+    code = _MASKED_STRING.sub("()", masked)
+    is_indented = code[1:2].isspace()
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            first = ast.parse(f"if 1:{code}" if is_indented else code).body[0]
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
-    return frozenset(_OWN_CALL.findall(body))
+    found = first.body[0] if isinstance(first, ast.If) else first
+    return found if isinstance(found, ast.FunctionDef) else None
+
+
+def _is_name(node: ast.AST, name: str) -> bool:
+    return isinstance(node, ast.Name) and node.id == name
+
+
+def _root(node: ast.AST) -> str:
+    """The variable that a chain of attributes, items and calls starts from."""
+    while isinstance(node, (ast.Attribute, ast.Subscript, ast.Call)):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def _variables(node: ast.AST) -> set[str]:
+    return {inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name)}
+
+
+def _aliases(nodes: list[ast.AST], this: str) -> set[str]:
+    """The variables that may hold a part of `this`."""
+    bindings: list[tuple[ast.AST, ast.AST]] = []
+    for node in nodes:
+        if isinstance(node, ast.Assign):
+            bindings += [(target, node.value) for target in node.targets]
+        elif isinstance(node, (ast.AnnAssign, ast.NamedExpr)) and node.value:
+            bindings.append((node.target, node.value))
+        elif isinstance(node, (ast.For, ast.comprehension)):
+            bindings.append((node.target, node.iter))
+    flows = [(_variables(target), _variables(value)) for target, value in bindings]
+    found = {this}
+    while more := {name for targets, sources in flows if sources & found for name in targets} - found:
+        found |= more
+    return found
+
+
+def _changed(nodes: list[ast.AST], inherited: set[str]) -> set[str]:
+    """The variables whose objects may be changed."""
+    for_effect = {node.value for node in nodes if isinstance(node, (ast.Expr, ast.Return))}
+    changed = set()
+    for node in nodes:
+        if isinstance(node, (ast.Attribute, ast.Subscript)) and not isinstance(node.ctx, ast.Load):
+            changed.add(_root(node))
+        elif isinstance(node, ast.AugAssign) and isinstance(node.value, (ast.List, ast.ListComp)):
+            changed.add(_root(node.target))
+        elif isinstance(node, ast.Call) and isinstance(method := node.func, ast.Attribute):
+            owner, is_statement = _root(method), node in for_effect
+            if _CHANGES_IN_PLACE.search(method.attr):
+                if is_statement or owner in inherited:
+                    changed.add(owner)
+            elif is_statement and owner in inherited and not isinstance(method.value, ast.Name):
+                changed.add(owner)
+    return changed

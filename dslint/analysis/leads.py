@@ -5,15 +5,22 @@ from __future__ import annotations
 import os
 import re
 from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
+from dslint.analysis.import_text import ImportText
 from dslint.analysis.importers import Importers
 from dslint.analysis.sources import Source, Sources
-from dslint.analysis.text import Excerpt, ImportText
+from dslint.analysis.text import BASES, Excerpt
+from dslint.analysis.tidying import GAP, tidy
 from dslint.libraries import Libraries
 
 _EFFECT_ROLES = ("set-start-method", "set-default-device")
-_CLASS_BASES = re.compile(r"class[ \t]+\w+[^(:\n]*\(([^)]*)")
+_MEMBER = re.compile(rf"{GAP}(?:\){GAP})*\.{GAP}(\w+)")
+_BEFORE_A_DOT_OR_COMMA = re.compile(rf"{GAP}(?:\){GAP})*[.,]")
+_ENDS_AN_ARGUMENT = re.compile(rf"{GAP}[,)]")
+_COMMENT = re.compile("#.*")
+_PATCH_CALL = re.compile(r"patch *\(")
+_NEAR_A_PATCH = 200
 _WORD = re.compile(r"\w+")
 FAR = 1_000_000
 """Distances from here on count the way to a dataset class that leads to no loader."""
@@ -44,7 +51,7 @@ class Leads:
         return None if nearest is None or nearest >= _MAX_DISTANCE else nearest + 1
 
     def has_dataset_base(self, code: Excerpt, *, nested: bool = False) -> bool:
-        bases = " ".join(_CLASS_BASES.findall(code.text)) if nested else code.bases
+        bases = " ".join(BASES.findall(code.text)) if nested else code.bases
         return not self.datasets.isdisjoint(_WORD.findall(bases))
 
     def learn(self, name: str, distance: int | None) -> bool:
@@ -123,10 +130,14 @@ def _with_aliases(words: set[str], source: Source) -> set[str]:
 
 
 def _dataset_bases(source: Source, known: set[str]) -> set[str]:
-    bases = set(_WORD.findall(" ".join(_CLASS_BASES.findall(source.text))))
+    bases = set(_WORD.findall(" ".join(BASES.findall(source.text))))
     found = {word for word in bases if "ataset" in word or word in known}
     for statement in source.imports if bases else ():
-        found |= {new for old, new in statement.names if new in bases and "ataset" in statement.module + old}
+        found |= {
+            new
+            for old, new in statement.names
+            if new in bases and (old in known or "ataset" in statement.module + old)
+        }
     return found
 
 
@@ -156,9 +167,9 @@ class Search:
     def _offer(self, offered: Leads, importer: str, statement: ImportText, alias: str | None) -> bool:
         """Pass a module's leads to a file that imports it. True if that file learnt something."""
         if alias:
-            text = self._sources[importer].text
             last = alias.rpartition(".")[2]
-            taken = [(name, f"{last}.{name}") for name in offered.names if f"{last}.{name}" in text]
+            used = _members(last, self._sources[importer].text)
+            taken = [(name, f"{last}.{name}") for name in offered.names if name in used]
             is_menu = 2 * sum(distance >= FAR for distance in offered.names.values()) >= len(offered.names)
             # Inside a package, a module of mostly other things is passed around for those.
             is_library = not is_menu and self._sources.exists(
@@ -190,12 +201,24 @@ class Search:
         )
 
 
+def _ends_of(word: str, text: str) -> Iterator[int]:
+    at = text.find(word)
+    while at >= 0:
+        yield at + len(word)
+        at = text.find(word, at + len(word))
+
+
+def _members(owner: str, text: str) -> set[str]:
+    """The names that follow `owner` and a dot."""
+    return {found[1] for end in _ends_of(owner, text) if (found := _MEMBER.match(text, end))}
+
+
 def _is_passed_whole(module: str, source: Source) -> bool:
     """Whether a module is an argument, as of `getattr`, so that any of its names may be used."""
-    if f"{module}," not in source.text and f"{module})" not in source.text:
+    if not any(_ENDS_AN_ARGUMENT.match(source.text, end) for end in _ends_of(module, source.text)):
         return False
     name = re.escape(module)
-    use = re.compile(rf"getattr\({name},|\n(?![ \t]*def ).*, {name}\)")
+    use = re.compile(rf"getattr *\([\s(]*{name}[\s)]*,|\n(?! *def ).*,\s*{name}\s*\)")
     rebinds = re.search(rf"\n[ \t]*{name} =", source.text)
     return not rebinds and any(use.search(code.text) for code in (*source.definitions, *source.statements))
 
@@ -235,12 +258,14 @@ def _patch_pattern(source: Source) -> re.Pattern[str] | None:
         )
     name = rf"(?:{'|'.join(sorted(map(re.escape, aliases)))})\b"
     pattern = re.compile(
-        rf"{name}\.[\w., ]*=(?!=)|(?:setattr|patch\.object)\(\s*[\w.]*{name}|_extra_reducers|\bpatch\(\s*\[\]"
+        rf"{name}\.[\w., ]*=(?!=)|(?:setattr|patch\.object) *\([\s(]*[\w.]*{name}"
+        r"|_extra_reducers|\bpatch *\([\s(]*\[\]"
     )
     text = source.text
     for alias in aliases:
-        for use in re.finditer(rf"{re.escape(alias)}[.,]", text):
-            nearby = text[max(use.start() - 60, 0) : use.end() + 120]
-            if pattern.search(nearby) or "patch(" in nearby:
-                return pattern
+        for end in _ends_of(alias, text):
+            if _BEFORE_A_DOT_OR_COMMA.match(text, end):
+                nearby = tidy(_COMMENT.sub("", text[max(end - _NEAR_A_PATCH, 0) : end + _NEAR_A_PATCH]))
+                if pattern.search(nearby) or _PATCH_CALL.search(nearby):
+                    return pattern
     return None

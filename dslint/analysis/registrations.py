@@ -7,8 +7,8 @@ import re
 from dslint.analysis.leads import FAR, Leads
 from dslint.analysis.sources import Source
 
-_DECORATOR = re.compile(r"\n[ \t]*@[\w.]*regist", re.IGNORECASE)
-_CALL = re.compile(r"regist[\w.]*[(\[]", re.IGNORECASE)
+_DECORATOR = re.compile(r"@[\s(]*[\w.]*regist", re.IGNORECASE)
+_CALL = re.compile(r"regist[\w.]*\s*[(\[]", re.IGNORECASE)
 
 
 def registers_data(source: Source, leads: Leads) -> bool:
@@ -17,9 +17,7 @@ def registers_data(source: Source, leads: Leads) -> bool:
     if not names or "regist" not in source.text.lower():
         return False
     return any(
-        code.found
-        and code.binds[0] in names
-        and _DECORATOR.search(code.text, 0, code.found.header - code.found.start)
+        code.found and code.binds[0] in names and _DECORATOR.search(code.decorators)
         for code in source.definitions
     ) or any(
         not code.is_guarded and _CALL.search(code.text) and not names.isdisjoint(code.names)

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from dslint.analysis.text import Excerpt, ImportText, excerpts, imports
+from dslint.analysis.import_text import ImportText, imports
+from dslint.analysis.text import Excerpt, excerpts
 from dslint.source.document import Cell, Document
 from dslint.source.project import Project
 from dslint.source.stamps import Stamp, importable_names, stamp

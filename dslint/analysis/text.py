@@ -1,4 +1,4 @@
-"""What a cheap reading of a file's text shows: its imports, and the names that each part uses."""
+"""What a cheap reading of a file's text shows: its parts, and the names that each one uses."""
 
 from __future__ import annotations
 
@@ -6,60 +6,47 @@ import itertools
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple
 
+from dslint.analysis.tidying import GAP, tidy
 from dslint.syntax import outline
 
-_IMPORT = re.compile(
-    r"([ \t]*)(?:from[ \t]+(\.*)([.\w]*)[ \t]+)?import\b[ \t]*(\([^)]*\)|(?:[^\n\\#;]+|\\\n)*)"
+BASES = re.compile(
+    rf"class\b[\s\\]*\w(?:[^(:\n]|(?<=\\)\n){{0,300}}\(((?:[^)#]+|#.*|\)(?={GAP}[.,)]))*)",
 )
-_IMPORTED = re.compile(r"#.*|([\w.]+|\*)(?:[ \t]+as[ \t]+(\w+))?")
-_IMPORT_ROW = re.compile(
-    r"\n[ \t]*(?:from[ \t]+[.\w]+[ \t]+)?import\b[ \t]*(?:\([^)]*\)|(?:[^\n\\;]+|\\\n)*)"
-)
-_MAIN_GUARD = re.compile(r"\nif[ \t(]+(?:__name__\s*(?:==|in\b)|\[\]\s*==\s*__name__)")
+"""Finds each class's bases, in masked or plain text."""
+_IMPORT = r"(?:from\b[. \w]+?\b *|from[. ]+)?import\b *(?:\([^)]*\)|[^\n\\;]*)"
+_IMPORT_ROW = re.compile(rf"\n[ \t]*{_IMPORT}(?= *(?:\n|\Z))")
+_MAIN_GUARD = re.compile(r"\nif\b[\s(]*(?:__name__[\s)]*(?:==|in\b)|\[\][\s)]*==[\s(]*__name__)")
 _ONLY_NAMES_A_TYPE = re.compile(
     r"->[^\n:]*|: (?<=\w: )[\w.]+(?:\[[^=\n]*\])?(?: \| [\w.\[\]]+)*(?=\s*[,)=\n])"
-    r"|is(?:instance|subclass)\([^,]*,[^)]*"
+    r"|is(?:instance|subclass)\([^,()]*,[^)]*"
 )
-_ACTION = re.compile(r"[\w\]]\(|\b(?:for|del) |\.\w+[\w., ]*=|\]\s*=(?!=)")
+_ACTION = re.compile(
+    r"[\w\])](?<!\bif)(?<!\bin)(?<!\bis)(?<!\bor)(?<!\band)(?<!\bnot)(?<!\belse)\s*\("
+    r"|\b(?:for|del)\b|\.\w+[\w., ]*=|\]\s*=(?!=)"
+)
 _DOTTED = re.compile(r"[^\W\d][\w.]*")
-_BASES = re.compile(r"\s*class[ \t]+\w+[^(:\n]*\(([^)]*)")
-_BINDS = re.compile(r"\n[ \t]*(\w[\w, ]*)(?::[^=\n]*)?=(?!=)")
-
-
-class ImportText(NamedTuple):
-    """`names` pairs what is imported with the name that it gets. A plain `import` has no module."""
-
-    module: str
-    level: int
-    names: tuple[tuple[str, str], ...]
-    is_indented: bool
-
-    @property
-    def is_star(self) -> bool:
-        return self.names == (("*", "*"),)
-
-
-def imports(text: str) -> Iterator[ImportText]:
-    at = text.find("import")
-    while at >= 0:
-        found = _IMPORT.match(text, text.rfind("\n", 0, at) + 1)
-        if found:
-            names = tuple((old, new or old) for old, new in _IMPORTED.findall(found[4]) if old)
-            yield ImportText(found[3] or "", len(found[2] or ""), names, bool(found[1]))
-        end = found.end() if found else text.find("\n", at)
-        at = text.find("import", max(end, at + 1)) if end >= 0 else -1
+_BINDS = re.compile(
+    r"\n *(?:(?:if|elif|else|for|while|try|except|finally|with)\b.*?: *)?"
+    r"(\w[\w, ]*|\([\w,\s]*\) *)(?::[^=\n]*)?=(?!=)"
+)
+_WORD = re.compile(r"\w+")
 
 
 class Excerpt:
     """A definition or a top-level statement, with its strings and comments masked."""
 
-    def __init__(self, text: str, cell: int | None = None, found: outline.Outlined | None = None) -> None:
-        self.text = text
+    def __init__(self, masked: str, cell: int | None = None, found: outline.Outlined | None = None) -> None:
+        self._masked = masked
         self.cell = cell
         self.found = found
         self.is_definition = found is not None
+
+    @cached_property
+    def text(self) -> str:
+        """The code, however it was laid out. A statement loses its imports, which use no name."""
+        text = tidy(self._masked)
+        return text if self.found else _IMPORT_ROW.sub("\n", text)
 
     @cached_property
     def _dotted(self) -> set[str]:
@@ -86,12 +73,24 @@ class Excerpt:
             return [self.found.name]
         if self.is_guarded:
             return []
-        return [name.strip() for names in _BINDS.findall(self.text) for name in names.split(",")]
+        names: list[str] = []
+        depth = counted = 0
+        for found in _BINDS.finditer(self.text):
+            depth += outline.open_brackets(self.text, counted, found.start())
+            counted = found.start()
+            if depth <= 0:  # not a keyword argument on a row of its own
+                names += _WORD.findall(found[1])
+        return names
 
     @property
     def bases(self) -> str:
-        header = self.found and _BASES.match(self.text, self.found.header - self.found.start)
-        return header[1] if header else ""
+        found = self.found
+        header = found and BASES.match(self._masked, found.header - found.start + 1 + len(found.indent))
+        return tidy(header[1]) if header else ""
+
+    @property
+    def decorators(self) -> str:
+        return tidy(self._masked[: self.found.header - self.found.start]) if self.found else ""
 
     @property
     def acts(self) -> bool:
@@ -105,8 +104,8 @@ class Excerpt:
     def methods(self) -> Iterator[Excerpt]:
         if self.found and self.found.is_class:
             after_header = self.found.header - self.found.start + 1
-            for method in outline.definitions(self.text, after_header, row=self.found.header_row + 1):
-                yield Excerpt(self.text[method.start : method.end], self.cell, method)
+            for method in outline.definitions(self._masked, after_header, row=self.found.header_row + 1):
+                yield Excerpt(self._masked[method.start : method.end], self.cell, method)
 
 
 def excerpts(scanned: outline.Outline, cell: int | None) -> Iterator[Excerpt]:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from functools import cached_property
 
+from dslint.analysis.import_text import ImportText
 from dslint.analysis.models.roles import Call, Role
 from dslint.analysis.part import Part
 from dslint.analysis.records import Patch
-from dslint.analysis.text import ImportText
 from dslint.analysis.values import NONE, Class, Const, External, Unknown, Value, text_of
 from dslint.diagnostic import Location
 
