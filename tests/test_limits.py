@@ -93,7 +93,7 @@ REFUSED = {
     "methods": (lambda: "x = (u\n" + ".f(a, b)\n" * 50_000 + ")", 2504, CHAINED),
     "branches": (lambda: branches(20_000), 5005, CHAINED),
     "tokens": (lambda: "x = [" + "1," * 3_000_000 + "]", 1, "it has more than 750,000 tokens"),
-    "strings": (lambda: "x = (\n" + '"a"\n' * 4000 + ")", 1, "libcst cannot parse it"),
+    "strings": (lambda: "x = (\n" + '"a"\n' * 4000 + ")", 1, "libcst, cannot read it"),
 }
 
 

@@ -190,6 +190,17 @@ def test_server_shows_plain_messages_and_only_the_rules_page_on_hover(odd):
     assert hover == odd.run("explain", "DSL403").stdout
 
 
+def test_server_spells_out_a_wrong_setting(project):
+    project.write({"dslint.toml": '"\\u001b[31m[x](y)" = 1'})
+    editor, uri = Editor(project.command, project.root), (project.root / "a.py").as_uri()
+    try:
+        editor.open(uri, "")
+        shown = editor.wait(lambda message: message.get("method") == "window/showMessage")
+    finally:
+        editor.close()
+    assert "\\x1b[31m[x] (y)" in shown["params"]["message"]
+
+
 def test_diff_on_a_terminal(odd):
     reader, terminal = os.openpty()
     shown = b""

@@ -24,10 +24,10 @@ from dslint.source.document import Document
 _STDIN = "-"
 
 
-@click.command()
+@click.command(short_help="Check files and folders. This is the default command.")
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
 @click.option(
-    "--select", multiple=True, metavar="RULES", help="Run only these: names, codes, prefixes or ALL."
+    "--select", multiple=True, metavar="RULES", help="Run only these rules: names, codes, prefixes or ALL."
 )
 @click.option("--ignore", multiple=True, metavar="RULES", help="Do not run these rules.")
 @click.option("--exclude", multiple=True, metavar="GLOBS", help="Skip these files and folders.")
@@ -70,7 +70,8 @@ def check(
     """Check files and folders (default: the current folder; `-` is standard input).
 
     The whole project is analysed, and the findings that touch the named paths are shown. Lists are
-    separated by commas. The exit status is 0 if clean, 1 with findings, and 2 if dslint could not finish.
+    separated by commas. --python, --device and --timeout go with --verify. The exit status is 0 if clean,
+    1 with findings, and 2 if dslint could not finish.
     """
     if not verify:
         gc.disable()  # The process ends soon, and collecting at its exit would only delay that.

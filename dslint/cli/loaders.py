@@ -11,10 +11,13 @@ from dslint.config import Overrides
 from dslint.workspace import plan
 
 
-@click.command()
+@click.command(short_help="List each loader, and whether workers are safe in it.")
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
 @click.option(
-    "--output-format", type=click.Choice(["table", "json"]), default="table", help="The default is table."
+    "--output-format",
+    type=click.Choice(["table", "json"]),
+    default="table",
+    help="How to print the list (default: table).",
 )
 @click.option("--exclude", multiple=True, metavar="GLOBS", help="Skip these files and folders.")
 @click.option("--no-cache", is_flag=True, help="Neither read nor write the cache.")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import click
 
 
-@click.command()
+@click.command(short_help="Run the language server for an editor.")
 @click.option("--stdio", is_flag=True, hidden=True, expose_value=False)  # Some editors always pass it.
 def server() -> int:
     """Run the language server, for an editor, on standard input and output."""

@@ -21,4 +21,4 @@ def fix(diagnostic: Diagnostic, context: Context) -> Fix | None:
     module = guarded(tree.module, starters) if starters else None
     edit = edit_towards(tree, module) if module else None
     # Unsafe, because a module that imports this script no longer gets the guarded names.
-    return Fix("Move the code that runs at import under a main guard", False, (edit,)) if edit else None
+    return Fix("move the code that runs at import under a main guard", False, (edit,)) if edit else None

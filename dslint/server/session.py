@@ -13,6 +13,7 @@ from typing import TypeVar
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
+from dslint.report.text import visible
 from dslint.server.buffers import Buffer, Drafts, path_of, snapshot
 from dslint.server.projects import Projects, Scope
 from dslint.server.text import encoding_name
@@ -85,6 +86,7 @@ class Session:
         self._published = reports
         for error in dict.fromkeys(errors):
             if error not in self._errors:
-                message = types.ShowMessageParams(types.MessageType.Error, f"dslint: {error}")
+                text = visible(error).replace("](", "] (")  # some editors make links in a message
+                message = types.ShowMessageParams(types.MessageType.Error, f"dslint: {text}")
                 self._server.window_show_message(message)
         self._errors = errors
