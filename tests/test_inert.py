@@ -25,6 +25,9 @@ class Pages(Dataset):
     def __getitem__(self, index):
         return index
 
+def add_to(files):
+    files.append(zipfile.ZipFile("a.zip"))
+
 def fill(owner):
     owner.archive = zipfile.ZipFile("a.zip")
 """
@@ -50,10 +53,25 @@ def check(folder, body):
         "setattr(self, 'archive', zipfile.ZipFile(self.path))",
         "self.helper()",
         "fill(self)",
+        "add_to(self.open)",
+        "count = 1; self.archive = zipfile.ZipFile(self.path)",
+        "self . archive = zipfile.ZipFile(self.path)",
+        "(self).open.append(zipfile.ZipFile(self.path))",
+        "self.archive \\\n    = zipfile.ZipFile(self.path)",
+        "(\n    count,\n    self.archive,\n) = 1, zipfile.ZipFile(self.path)",
+        "return self.open.append(zipfile.ZipFile(self.path))",
+        "count, kept = 1, self.open\nkept += [zipfile.ZipFile(self.path)]",
     ],
 )
 def test_a_method_that_stores_is_followed(tmp_path, body):
     assert check(tmp_path, body) == ["DSL201"]
+
+
+def test_a_helper_that_releases_the_handle_is_followed_whatever_it_calls_the_dataset(tmp_path):
+    release = "\n    def release(self):\n        self.archive = None\n"
+    program = PROGRAM.format(f"        self.helper()\n        finish(self)\n{release}")
+    (tmp_path / "data.py").write_text(program + "\ndef finish(dataset):\n    return dataset.release()\n")
+    assert dslint.check([tmp_path]) == []
 
 
 def test_a_method_that_only_works_on_files_is_not_parsed(tmp_path, monkeypatch):

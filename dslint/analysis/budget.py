@@ -12,10 +12,11 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 from dslint.analysis.choices import is_simple, possibilities
-from dslint.analysis.inert import own_calls_if_inert
+from dslint.analysis.inert import uses_if_inert
 from dslint.analysis.values import (
     FROM_WORKER_ID,
     MISSING,
+    NONE,
     Arguments,
     Descriptor,
     Device,
@@ -152,10 +153,10 @@ class Budget:
                 method.module.path, method.top_name
             ):
                 return False
-            called = own_calls_if_inert(self.vm.program.text_of(method.span))
-            if called is None:
+            uses = uses_if_inert(self.vm.program.text_of(method.span))
+            if uses is None or not all(is_simple(dataset.slots.get(name, NONE)) for name in uses.handed):
                 return False
-            for name in sorted(called):
+            for name in sorted(uses.called):
                 found = self.vm.attributes.in_lineage(dataset.lineage, name)
                 if not isinstance(found, (Function, Descriptor)) and (
                     found is not MISSING or name in _STORING

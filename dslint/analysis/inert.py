@@ -7,9 +7,11 @@ a call is thrown away, libcst need not parse it. Python's own parser, which is f
 from __future__ import annotations
 
 import ast
+import builtins
 import re
 import warnings
 from functools import lru_cache
+from typing import NamedTuple
 
 _PLAINLY_ACTS = re.compile(
     r"\b(?:global|nonlocal|yield|setattr|delattr|super|vars|__dict__)\b|\n[ \t]*self\.\w+ = "
@@ -20,9 +22,16 @@ _CHANGES_IN_PLACE = re.compile(
 )
 
 
+class Uses(NamedTuple):
+    """The members of a function's first argument that it calls, and that it hands to other functions."""
+
+    called: frozenset[str]
+    handed: frozenset[str]
+
+
 @lru_cache(maxsize=4096)
-def own_calls_if_inert(masked: str) -> frozenset[str] | None:
-    """The methods that a function calls on its first argument, or None if it may itself change something."""
+def uses_if_inert(masked: str) -> Uses | None:
+    """None if the function may itself change something."""
     function = None if _PLAINLY_ACTS.search(masked) else _parse(masked)
     if function is None or not (positional := [*function.args.posonlyargs, *function.args.args]):
         return None
@@ -38,8 +47,17 @@ def own_calls_if_inert(masked: str) -> frozenset[str] | None:
     }
     if not _changed(nodes, inherited) <= local - inherited:
         return None
-    called = {node.func for node in nodes if isinstance(node, ast.Call)}
-    return frozenset(member.attr for member in members if member in called)
+    calls = [node for node in nodes if isinstance(node, ast.Call)]
+    called = {call.func for call in calls}
+    handed = {
+        argument
+        for call in calls
+        if not (isinstance(call.func, ast.Name) and hasattr(builtins, call.func.id))
+        for argument in (*call.args, *(keyword.value for keyword in call.keywords))
+    }
+    return Uses(
+        *(frozenset(member.attr for member in members if member in used) for used in (called, handed))
+    )
 
 
 def _parse(masked: str) -> ast.FunctionDef | None:
