@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-import shutil
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
@@ -15,10 +14,12 @@ from dslint.diagnostic import Diagnostic, Severity
 from dslint.errors import DslintError
 from dslint.source.decoding import read_document
 from dslint.source.document import Document
+from dslint.source.files import read_bytes, write_bytes
 
 VERSION = 1
 _SEVERITIES: tuple[str, ...] = get_args(Severity)
 _MAX_SOURCE = 200
+_MEGABYTES = 100
 
 
 class Entry(NamedTuple):
@@ -89,15 +90,17 @@ def update(file: str, diagnostics: Iterable[Diagnostic], checked: Mapping[str, C
             kept[entry] = count
     entries = kept | Counter(entries_for(diagnostics, read_document, base))
     findings = [{**entry._asdict(), "count": count} for entry, count in sorted(entries.items())]
-    _write(file, json.dumps({"version": VERSION, "findings": findings}, indent=2) + "\n")
+    try:
+        write_bytes(file, json.dumps({"version": VERSION, "findings": findings}, indent=2).encode() + b"\n")
+    except OSError as error:
+        raise DslintError(f"{file}: cannot write the baseline: {error.strerror}") from None
     return entries.total()
 
 
 def load(file: str) -> Counter[Entry]:
     """Raises DslintError for a file that is missing, broken or of a later version."""
     try:
-        with open(file, "rb") as stream:
-            data = json.load(stream)
+        data = json.loads(read_bytes(file, _MEGABYTES))
     except FileNotFoundError:
         raise DslintError(f"{file}: there is no such baseline; create it with --update-baseline") from None
     except OSError as error:
@@ -123,20 +126,4 @@ def load(file: str) -> Counter[Entry]:
 
 
 def _broken(file: str, cause: str) -> DslintError:
-    return DslintError(f"{file}: not a baseline ({cause}); mend it, or delete it and use --update-baseline")
-
-
-def _write(file: str, text: str) -> None:
-    target = os.path.realpath(file)
-    partial = f"{target}.{os.urandom(4).hex()}"
-    try:
-        with open(partial, "x", encoding="ascii", newline="\n") as stream:
-            stream.write(text)
-        if os.path.exists(target):
-            shutil.copymode(target, partial)
-        os.replace(partial, target)
-    except OSError as error:
-        raise DslintError(f"{file}: cannot write the baseline: {error.strerror}") from None
-    finally:
-        with contextlib.suppress(OSError):
-            os.remove(partial)
+    return DslintError(f"{file}: not a baseline ({cause}); correct it, or delete it and use --update-baseline")

@@ -12,11 +12,13 @@ from dslint.errors import DslintError, did_you_mean
 from dslint.selection import parse_selectors, selected_codes
 from dslint.source.decoding import decode_text
 from dslint.source.document import Problem
+from dslint.source.files import read_bytes
 from dslint.source.globs import Globs
 
 SETTINGS_FILES = ("dslint.toml", "pyproject.toml")
 OUTPUT_FORMATS = ("full", "concise", "json", "sarif", "github", "gitlab", "lsp")
 _CACHE_FOLDER = ".dslint_cache"
+_MEGABYTES = 10
 
 Table = Mapping[str, object]
 
@@ -79,8 +81,7 @@ def _read_table(path: str) -> Table | None:
     """A file's settings, or None for a `pyproject.toml` that has none."""
     is_shared = os.path.basename(path) == "pyproject.toml"
     try:
-        with open(path, "rb") as file:
-            data = file.read()
+        data = read_bytes(path, _MEGABYTES)
     except OSError as error:
         raise DslintError(f"{path}: {error.strerror}") from None
     # Most of these files are not about dslint, and need not even be valid. UTF-16 pads with NULs.

@@ -15,7 +15,7 @@ from dslint.source.project import Project
 
 _UNREADABLE = "DSL001"
 _UNUSED = "DSL002"
-_DIRECTIVE = re.compile(r"#\s*dslint:\s*ignore(?P<file>-file)?(?![\w-])(?:\s*\[(?P<rules>[^\]]*)\])?")
+_DIRECTIVE = re.compile(r"#\s*dslint:\s*ignore(?P<file>-file)?(?![\w-])(?:\s*\[(?P<rules>[^\]#]*)\])?")
 _NOQA = re.compile(r"#\s*noqa\s*:\s*(?P<rules>[A-Z]+\d+(?:[,\s]+[A-Z]+\d+)*)", re.IGNORECASE)
 _MARKER = re.compile(r"dslint:|noqa", re.IGNORECASE)
 _WORD = re.compile(r"[^,\s]+")

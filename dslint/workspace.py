@@ -56,6 +56,8 @@ def _locate(path: str, buffers: Mapping[str, Document]) -> tuple[str, str]:
         try:
             mode = os.stat(path).st_mode
         except OSError as error:
+            if os.path.islink(path):  # As `*.py` may name a dangling one, the rest is still checked.
+                return absolute, os.path.dirname(absolute)
             raise DslintError(f"{path}: {error.strerror}") from None
         if stat.S_ISDIR(mode):
             return absolute, absolute

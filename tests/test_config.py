@@ -1,5 +1,7 @@
 """Settings files, flags, and the messages for wrong ones."""
 
+import os
+
 import pytest
 
 from dslint import DslintError, rulebook
@@ -54,6 +56,21 @@ def test_file_saved_on_windows(load, encoding):
     assert load("[tool.dslint]\r\nexit_zero = true\r\n".encode(encoding), "pyproject.toml").exit_zero
 
 
+@pytest.mark.parametrize(("name", "head"), [("dslint.toml", ""), ("pyproject.toml", "[tool.dslint]\r\n")])
+def test_command_takes_a_mark_crlf_underscores_and_lower_case(split_fault, name, head):
+    (split_fault.root / "dslint.toml").unlink()
+    text = head + 'select = ["dsl2"]\r\nexit_zero = true\r\nper_file_ignores = {"old*" = ["dsl201"]}\r\n'
+    split_fault.write({name: text.encode("utf-8-sig"), "bad.py": "print 1"})
+    split_fault.write({"old.py": (split_fault.root / "data.py").read_bytes()})
+    result = split_fault.run("--output-format", "concise")
+    assert result.returncode == 0
+    assert [line.partition(":")[0] for line in result.stdout.splitlines() if "[DSL" in line] == ["data.py"]
+
+
+def test_null_device_stands_for_no_settings(split_fault):
+    assert split_fault.write({"dslint.toml": 'ignore = ["ALL"]'}).codes("--config", os.devnull) == ["DSL201"]
+
+
 def test_library_tables_are_passed_on(load):
     settings = load('[libraries.aliases]\n"mine.Loader" = "torch.utils.data.DataLoader"')
     assert settings.libraries == {"aliases": {"mine.Loader": "torch.utils.data.DataLoader"}}
@@ -69,6 +86,7 @@ def test_library_tables_are_passed_on(load):
         ('start-methods = ["spwan"]', "unknown start method `spwan`; did you mean `spawn`?"),
         ("start-methods = []", "start-methods: name at least one of fork, forkserver, spawn"),
         ('output-format = "xml"', "unknown format `xml`; choose from full, concise, json"),
+        (f'exclude = ["{"**/a/" * 30}"]', "has `**/` more than 6 times"),
         ("exit-zero = 1", "exit-zero: expected true or false, not 1"),
         ("per-file-ignores = []", "per-file-ignores: expected a table, not []"),
         ('per-file-ignores = {"a.py" = ["E501"]}', "per-file-ignores: unknown rule `E501`"),

@@ -36,6 +36,8 @@ def test_marks_and_line_ends(data):
         ("# -*- coding: latin-1 -*-\na = 'é'\n", "latin-1"),
         ("#!/usr/bin/env python\n# coding=gbk\na = '数据'\n", "gbk"),
         ("# coding: utf-8-unix\na = 'é'\n", "utf-8"),
+        ("# coding: latin_1_dos\na = 'é'\n", "latin-1"),
+        ("# coding: iso-latin-1-unix\na = 'é'\n", "latin-1"),
         ("a = 1\n# coding: latin-1\nb = 'é'\n", "utf-8"),
         ("#\n#\n# coding: latin-1\nb = 'é'\n", "utf-8"),
     ],
@@ -51,6 +53,8 @@ def test_coding_line_counts_only_where_python_reads_it(text, encoding):
         (b"a = 1\nb\0\n", Problem("the file contains a NUL byte", None, 2, 2)),
         (b"# coding: klingon\n", Problem("the coding line names an unknown encoding, klingon")),
         (b"# coding: hex\n", Problem("the coding line names an unknown encoding, hex")),
+        (b"# coding: punycode\n\xff", Problem("the coding line names punycode, which dslint does not read")),
+        (b"# coding: utf-7\n+2AA-", Problem("the coding line names utf-7, which dslint does not read")),
     ],
 )
 def test_undecodable(data, problem):
@@ -114,7 +118,7 @@ def test_other_kernels_are_skipped(metadata):
     ("data", "problem"),
     [
         (b"", None),
-        (b'{\n "cells": ["ab', Problem("the notebook is not valid JSON: Unterminated string", None, 2, 12)),
+        (b'{\n "cells": ["ab', Problem("the notebook is not valid JSON: the file is cut short", None, 2, 12)),
         (b"[]", Problem("the notebook has no list of cells")),
         (b'{"cells": [{}, 3]}', Problem("the cell is not a JSON object", 2)),
         (b'{"cells": [{"cell_type": "code", "source": [1]}]}', Problem("the cell's source is not text", 1)),

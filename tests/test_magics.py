@@ -12,6 +12,8 @@ REWRITTEN = [
     ("!echo it's (odd\nx = 1\n%ls", "pass\nx = 1\npass", ()),
     ("files = !ls \\\n  -l", "files = get_ipython()\n", ()),
     ("a, b['='[0]] = 1, 2\nhere = %pwd", "a, b['='[0]] = 1, 2\nhere = get_ipython()", ()),
+    ("x[a == 1] = !ls\nx['#='] = %pwd", "x[a == 1] = get_ipython()\nx['#='] = get_ipython()", ()),
+    ("x = 1\n\fy = 2\n\f", "x = 1\ny = 2\n\f", ((2, 1),)),
     ("torch.load?\n??torch\nnp.*load*?", "pass\npass\npass", ()),
     ("for i in x:\n    !echo {i}\n    %cd ..", "for i in x:\n    pass\n    pass", ()),
     ("%time x = f()", "x = f()", ((1, 6),)),
@@ -58,6 +60,7 @@ def test_colab_title_above_a_cell_magic():
         "x = '#' + (a\n% 3)",
         "ls = 1\ncd += 2\nrun (3)\nenv if ls else cd\ncat ['a']",
         "await f()",
+        "x = 1  # y = !z",
     ],
 )
 def test_python_is_left_alone(text):

@@ -87,6 +87,12 @@ def test_idle_comment(project, comment, message):
     assert remaining(project, selected={"DSL201"}) == []
 
 
+def test_unclosed_bracket_does_not_swallow_the_next_comment(project):
+    project.write({"a.py": f"x = 1  # dslint: ignore[{IGNORE}"})
+    (idle,) = remaining(project, finding(project.root / "a.py", 1))
+    assert idle.message == "this suppression names no rule"
+
+
 def test_file_that_does_not_parse(project):
     project.write({"a.py": f"# dslint: ignore-file[DSL001]\nx = 1  {IGNORE}\ny = ('''"})
     assert remaining(project, finding(project.root / "a.py", 3, code="DSL001")) == []

@@ -1,12 +1,15 @@
 """Which files form a project, and which of them are named."""
 
+import ntpath
 import os
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 
 from dslint import DslintError
 from dslint.config import Overrides
+from dslint.source import globs
 from dslint.workspace import plan
 
 
@@ -91,6 +94,12 @@ def test_environments_and_checkpoints_are_skipped(project, layout):
         {".gitignore": b"\xef\xbb\xbfbuild\r\n!\r\nodd\\\r\n[z-a]\r\n\xff\r\n"},
         {".gitignore": "pkg/**\n!pkg/a.py"},
         {".gitignore": "deep/\n!pkg/\na.py/"},
+        {".gitignore": "pkg/**/"},
+        {".gitignore": f"{'?*' * 30}c\nbuild"},
+        {".gitignore": f"{'*' * 60} generated {'*' * 60}\n***_gen.py"},
+        {".gitignore": "build\n\ra.py"},
+        {".gitignore": "deep\n!pkg/"},
+        {".gitignore": "a.py\n!pkg"},
         {".git/info/exclude": "pkg/deep"},
     ],
 )
@@ -130,6 +139,21 @@ def test_exclude(project, layout, pattern, excluded):
     sources = ["b.ipynb", "old/a.py", "pkg/b.py", "pkg/old/a.py"]
     project.write(empty(*sources))
     assert layout(".", exclude=[pattern])[0][1] == [name for name in sources if name not in excluded]
+
+
+def test_exclude_matches_an_accent_stored_apart(project, layout):
+    project.write(empty("a.py", "donne\u0301es/b.py"))
+    assert layout(".", exclude=["données"])[0][1] == ["a.py"]
+
+
+def test_patterns_under_the_path_rules_of_windows(monkeypatch):
+    monkeypatch.setattr(globs, "os", SimpleNamespace(path=ntpath, sep="\\", curdir=".", pardir=".."))
+    patterns = ["OLD", "pkg/old", r"pkg\**\old", "../Work/pkg", r".\old", "D:/work/pkg"]
+    covering = [
+        p for p in patterns if globs.Globs([p], r"C:\Work").covers(r"c:\work\pkg\old\a.py", r"C:\Work")
+    ]
+    assert covering == patterns[:4]
+    assert not globs.Globs(["work"], r"C:\Work").covers(r"c:\work\a.py", r"C:\Work")
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs links and named pipes")

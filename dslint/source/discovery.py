@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import stat
+import sys
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
@@ -74,7 +76,7 @@ def discover(start: str, exclude: Globs, is_project: Callable[[str, Collection[s
         for name, entry in entries.items():
             is_folder = entry.is_dir(follow_symlinks=False)
             wanted = (
-                name not in _SKIPPED_FOLDERS if is_folder else name.endswith(_SUFFIXES) and _is_file(entry)
+                name not in _SKIPPED_FOLDERS and not _is_junction(entry) if is_folder else _is_source(entry)
             )
             if not wanted or exclude.matches(entry.path) or ignores.hides(entry.path, is_folder):
                 continue
@@ -85,8 +87,18 @@ def discover(start: str, exclude: Globs, is_project: Callable[[str, Collection[s
     return listing
 
 
-def _is_file(entry: os.DirEntry[str]) -> bool:
+def _is_source(entry: os.DirEntry[str]) -> bool:
+    # On other disks and in archives, macOS keeps a file's attributes in `._name`.
+    if not entry.name.endswith(_SUFFIXES) or entry.name.startswith("._"):
+        return False
     try:
         return entry.is_file()
     except OSError:  # A loop of links.
         return False
+
+
+def _is_junction(entry: os.DirEntry[str]) -> bool:
+    """A link to a folder that Windows passes off as a folder."""
+    if sys.platform == "win32":
+        return entry.stat(follow_symlinks=False).st_reparse_tag == stat.IO_REPARSE_TAG_MOUNT_POINT
+    return False

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
+
+_FEEDS = re.compile(r"[ \t\f]*\f(?=[ \t]*\S)")
 
 
 class Cell(NamedTuple):
@@ -18,6 +21,21 @@ class Cell(NamedTuple):
     code: str
     shifts: tuple[tuple[int, int], ...] = ()
     writes: str | None = None
+
+    def without_feeds(self) -> Cell:
+        """Python counts indentation from a row's last form feed, and libcst loses all before that."""
+        if "\f" not in self.code:
+            return self
+        rows, shifts = self.code.split("\n"), dict(self.shifts)
+        for index, row in enumerate(rows):
+            if feeds := _FEEDS.match(row):
+                rows[index] = row[feeds.end() :]
+                shifts[index + 1] = shifts.get(index + 1, 0) + feeds.end()
+        return self._replace(code="\n".join(rows), shifts=tuple(sorted(shifts.items())))
+
+
+def script_cell(text: str) -> Cell:
+    return Cell(None, text, text).without_feeds()
 
 
 class Problem(NamedTuple):

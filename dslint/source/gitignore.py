@@ -3,13 +3,21 @@
 from __future__ import annotations
 
 import os
-from contextlib import suppress
+import re
 from typing import TYPE_CHECKING, NamedTuple
 
+from dslint.source.files import read_bytes
 from dslint.source.globs import lineage
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
+
+_MEGABYTES = 10
+_MAX_WILDCARDS = 8  # A pattern with more could take hours to match, so its files are checked.
+_STARS = re.compile(r"(\\.)|(\*)\*+")
+# pathspec lets a pattern match all that lies under a match, which git does not. So that it cannot,
+# each pattern and each path gains a last part that no file is named.
+_END = "/\0"
 
 
 class _IgnoreFile(NamedTuple):
@@ -20,7 +28,7 @@ class _IgnoreFile(NamedTuple):
     def verdict(self, path: str, is_folder: bool) -> bool | None:
         """True if ignored, False if taken back with `!`, and None if no pattern matches."""
         spec = self.for_folders if is_folder else self.for_files
-        return spec.check_file(path[len(self.prefix) :]).include
+        return spec.check_file(path[len(self.prefix) :] + _END).include
 
 
 class Ignores(NamedTuple):
@@ -46,16 +54,18 @@ class Ignores(NamedTuple):
 
     def extended(self, folder: str, name: str = ".gitignore") -> Ignores:
         """These, and the patterns in the file `name` of `folder`."""
-        path = os.path.join(folder, name)
-        lines: list[str] = []
-        if os.path.isfile(path):
-            with suppress(OSError), open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
-                lines = [line for line in file.read().split("\n") if line and not line.startswith("#")]
+        try:
+            text = read_bytes(os.path.join(folder, name), _MEGABYTES).decode("utf-8-sig", "surrogateescape")
+        except OSError:
+            return self
+        rows = text.replace("\r\n", "\n").split("\n")
+        lines = [_trimmed(row) for row in rows if row.strip(" !/") and not row.startswith("#")]
+        lines = [line for line in lines if len(re.findall(r"\*+", line)) <= _MAX_WILDCARDS]
         if not lines:
             return self
-        # pathspec judges only files as git does, so a folder is put to it as a file, and `name/` as `name`.
-        for_folders = _compile([line.rstrip().removesuffix("/") for line in lines])
-        return Ignores((_IgnoreFile(os.path.join(folder, ""), _compile(lines), for_folders), *self.files))
+        for_files = _compile([_exact(line) for line in lines if not line.endswith("/")])
+        for_folders = _compile([_exact(line.removesuffix("/")) for line in lines])
+        return Ignores((_IgnoreFile(os.path.join(folder, ""), for_files, for_folders), *self.files))
 
     def hides(self, path: str, is_folder: bool) -> bool:
         for file in self.files:
@@ -64,8 +74,22 @@ class Ignores(NamedTuple):
         return False
 
 
+def _trimmed(row: str) -> str:
+    line = row.rstrip(" ")
+    return row[: len(line) + 1] if line.endswith("\\") else line
+
+
+def _exact(line: str) -> str:
+    """The pattern for pathspec, which takes exponential time over a row of stars."""
+    negation, pattern = ("!", line[1:]) if line.startswith("!") else ("", line)
+    names = (pattern.removeprefix("/") if "/" in pattern else f"**/{pattern}").split("/")
+    parts = ["**" if len(name) > 1 and not name.strip("*") else _STARS.sub(r"\1\2", name) for name in names]
+    if parts[-1] == "**":
+        parts.append("*")
+    return f"{negation}/{'/'.join(parts)}{_END}"
+
+
 def _compile(lines: list[str]) -> GitIgnoreSpec:
-    import re
     import warnings
 
     from pathspec import GitIgnoreSpec

@@ -9,7 +9,7 @@ from dslint.source.document import Cell
 _CELL_MAGIC = re.compile(r"\s*%%(\w+)(.*)")
 _PYTHON_BODIED = frozenset({"capture", "debug", "memit", "prun", "time", "timeit", "wandb"})
 _WRITERS = frozenset({"file", "writefile"})
-_WRITE_TARGET = re.compile(r"""(?:\s+(?:-a|--append))?\s+(["']?)(.+?\.py)\1(?:\s+(?:-a|--append))?\s*""")
+_WRITE_TARGET = re.compile(r"""(?:\s+(?:-a|--append))?\s+(["']?)(\S.*?\.py)\1(?:\s+(?:-a|--append))?\s*""")
 
 # A magic that runs the statement after it, with its options.
 _RUNNER = re.compile(
@@ -18,7 +18,7 @@ _RUNNER = re.compile(
     r"|prun(?:\s+-[lsTD]\s*\S+|\s+-[rq]+)*)\s+"
 )
 _ESCAPES = ("!", "%", "?", ",", ";", "/")
-_ASSIGNED_MAGIC = re.compile(r"([^=#]+)=\s*(?=[!%])")
+_BEFORE_MAGIC = re.compile(r"=\s*(?=[!%])")
 # IPython takes these without their `%`. What follows tells them from variables of the same name.
 _AUTOMAGIC = re.compile(
     r"(?:cat|cd|conda|cp|env|load_ext|ls|mamba|matplotlib|mkdir|mv|pip|rm|rmdir|run|uv)"
@@ -74,13 +74,13 @@ def make_cell(number: int, text: str) -> Cell:
             break
         if magic[1] in _WRITERS and (target := _WRITE_TARGET.fullmatch(magic[2])):
             body = "\n".join([""] * (index + 1) + lines[index + 1 :])
-            return Cell(number, text, body, writes=target[2])
+            return Cell(number, text, body, writes=target[2]).without_feeds()
         if magic[1] not in _PYTHON_BODIED:
             return Cell(number, text, "")
         if not (magic[1] == "timeit" and _python_for(line.strip())[0] != "pass"):  # Its set-up code stays.
             lines[index] = ""
     code, shifts = _neutralise(lines)
-    return Cell(number, text, code, shifts)
+    return Cell(number, text, code, shifts).without_feeds()
 
 
 def _neutralise(lines: list[str]) -> tuple[str, tuple[tuple[int, int], ...]]:
@@ -115,13 +115,25 @@ def _python_for(line: str) -> tuple[str, int]:
     line = line[start:]
     if line.startswith(_ESCAPES) or _AUTOMAGIC.match(line) or _asks_for_help(line):
         return "pass", 0
-    if (assigned := _ASSIGNED_MAGIC.match(line)) and _is_complete(assigned[1]):
-        value = line[_past_runners(line, assigned.end()) :]
+    if magic := _assigned_magic(line):
+        value = line[_past_runners(line, magic) :]
         # `%timeit -o` gives its timings, not the expression's value.
-        if value.startswith(_ESCAPES) or not line.startswith("%time ", assigned.end()):
-            return assigned[0] + _UNKNOWN_VALUE, start
-        return assigned[0].ljust(len(line) - len(value)) + value, start
+        if value.startswith(_ESCAPES) or not line.startswith("%time ", magic):
+            return line[:magic] + _UNKNOWN_VALUE, start
+        return line[:magic].ljust(len(line) - len(value)) + value, start
     return line, start
+
+
+def _assigned_magic(line: str) -> int | None:
+    """Where the magic of `x = !command` or `x = %magic` starts."""
+    statement, taken = _Statement(), 0
+    for sign in _BEFORE_MAGIC.finditer(line, 1):
+        part, taken = line[taken : sign.start()], sign.start()
+        if statement.feed(part) != part:  # A comment.
+            return None
+        if not statement.is_open:
+            return sign.end()
+    return None
 
 
 def _past_runners(line: str, position: int) -> int:

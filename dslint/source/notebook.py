@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Container
 
 from dslint.source.decoding import normalise_newlines
 from dslint.source.document import Cell, Document, Problem
@@ -11,6 +12,9 @@ from dslint.source.magics import make_cell
 
 # JSON can spell half a surrogate pair, which no parser or terminal accepts.
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
+_MERGE_MARKER = re.compile(r"^<{7}", re.MULTILINE)
+# Colab names these kernels without their language.
+_OTHER_KERNEL = re.compile(r"ir|swift|julia.*")
 
 
 def parse_notebook(path: str, text: str) -> Document:
@@ -20,9 +24,7 @@ def parse_notebook(path: str, text: str) -> Document:
     try:
         notebook = json.loads(text)
     except json.JSONDecodeError as error:
-        cause = error.msg.removesuffix(" at").removesuffix(" starting")
-        problem = Problem(f"the notebook is not valid JSON: {cause}", None, error.lineno, error.colno)
-        return Document(path, (), problem)
+        return Document(path, (), _not_json(text, error))
     except (RecursionError, ValueError):
         return Document(path, (), Problem("the notebook's JSON is nested too deeply or holds a huge number"))
 
@@ -34,7 +36,8 @@ def parse_notebook(path: str, text: str) -> Document:
         or _get(notebook, "metadata", "language_info", "name")
         or _get(notebook, "metadata", "language")
     )
-    if not _is_python(language):
+    kernel = _get(notebook, "metadata", "kernelspec", "name")
+    if not _is_python(language) or (not language and _OTHER_KERNEL.fullmatch(str(kernel))):
         return Document(path, ())
 
     cells: list[Cell] = []
@@ -44,11 +47,41 @@ def parse_notebook(path: str, text: str) -> Document:
         language = entry.get("language") or _get(entry, "metadata", "vscode", "languageId")
         if entry.get("cell_type") != "code" or not _is_python(language):
             continue
-        source = _joined(entry.get("source", entry.get("input", "")))
+        source = cell_source(entry)
         if source is None:
             return Document(path, (), Problem("the cell's source is not text", number))
         cells.append(make_cell(number, _SURROGATE.sub("\ufffd", normalise_newlines(source))))
     return Document(path, tuple(cells))
+
+
+def cell_source(entry: dict[str, object]) -> str | None:
+    """A code cell's text with its own line ends, or None if it is not text."""
+    source = entry.get(source_key(entry), "")
+    if isinstance(source, list) and all(isinstance(line, str) for line in source):
+        return ("\n" if lacks_line_ends(entry) else "").join(source)
+    return source if isinstance(source, str) else None
+
+
+def source_key(entry: Container[str]) -> str:
+    """Format 3 calls it the input."""
+    return "source" if "source" in entry else "input"
+
+
+def lacks_line_ends(entry: dict[str, object]) -> bool:
+    """The first writers of format 3 saved lines without their ends."""
+    match source_key(entry), entry.get("input"):
+        case "input", [str(first), _, *_]:
+            return not first.endswith(("\n", "\r"))
+    return False
+
+
+def _not_json(text: str, error: json.JSONDecodeError) -> Problem:
+    if _MERGE_MARKER.match(text, error.pos):
+        return Problem("a merge conflict marker is left in the file", None, error.lineno, error.colno)
+    cause = error.msg.removesuffix(" at").removesuffix(" starting")
+    if not text[error.pos :].strip() or cause == "Unterminated string":
+        cause = "the file is cut short"
+    return Problem(f"the notebook is not valid JSON: {cause}", None, error.lineno, error.colno)
 
 
 def _entries(notebook: object) -> list[object] | None:
@@ -61,12 +94,6 @@ def _entries(notebook: object) -> list[object] | None:
             return None
         entries += cells
     return entries
-
-
-def _joined(source: object) -> str | None:
-    if isinstance(source, list) and all(isinstance(line, str) for line in source):
-        return "".join(source)
-    return source if isinstance(source, str) else None
 
 
 def _is_python(language: object) -> bool:
