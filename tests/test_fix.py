@@ -6,7 +6,13 @@ import os
 
 import pytest
 
+from dslint import Edit, Location
+from dslint.cli.fixing import mend_paths
+from dslint.config import Overrides
+from dslint.fix import converge
+from dslint.fix.context import MAX_ROWS
 from dslint.fix.files import replace_file
+from dslint.fix.rewrite import rewrite
 
 ALL = ("--fix", "--unsafe-fixes")
 HEAD = "import torch\nfrom torch.utils.data import DataLoader\n"
@@ -174,6 +180,29 @@ def test_bytes_outside_the_edit_survive(project, encode):
     assert (project.root / "train.py").read_bytes() == encode(MENDED)
 
 
+@pytest.mark.parametrize(
+    ("before", "rows", "new", "after"),
+    [
+        (b"a\ra\n", (1, 2), "", b"a\n"),
+        (b"a\r\na\n", (1, 1), "a\n", b"a\r\na\r\na\n"),
+        (b"a\rb\n\nc", (2, 3), "", b"a\r\r\nc"),  # CR and LF would become one line end.
+        (b"a\r\nb\nc\r", (1, 4), "if x:\n a\n b\n c\n", b"if x:\r\n a\r\n b\n c\r"),
+    ],
+)
+def test_each_line_keeps_its_own_end(before, rows, new, after):
+    assert rewrite("a.py", before, [Edit(Location("a.py", None, rows[0], 1, rows[1], 1), new)]) == after
+
+
+def test_one_failing_fix_does_not_cost_an_analysis_for_each_of_the_others(project, monkeypatch):
+    stubborn = DATA.replace("torch.ones(4).cuda()", "torch.ones(4, device='cuda').cuda()")
+    project.write({"z.py": stubborn, **{f"train_{n}.py": IDLE for n in range(24)}})
+    analyses, check = [], converge.check_project
+    monkeypatch.setattr(converge, "check_project", lambda *given: analyses.append(given) or check(*given))
+    mended = mend_paths([str(project.root)], Overrides(), True, {})
+    assert (len(mended.applied), [finding.code for finding in mended.refused]) == (24, ["DSL101"])
+    assert len(analyses) < 16
+
+
 def test_only_named_files_change_through_links_and_with_their_mode(project):
     project.write({"dslint.toml": "", "real.txt": IDLE, "other.py": IDLE})
     (project.root / "real.txt").chmod(0o751)
@@ -224,6 +253,6 @@ def test_setting_fixes_unless_the_flag_forbids(project):
 def test_a_very_long_file_is_reported_without_a_fix(split_fault):
     assert split_fault.findings()[0]["fix"]
     with open(split_fault.root / "data.py", "a") as file:
-        file.write("# a row of a table\n" * 5000)
+        file.write("# a row of a table\n" * MAX_ROWS)
     (finding,) = split_fault.findings()
     assert (finding["code"], finding["fix"]) == ("DSL201", None)

@@ -8,9 +8,8 @@ import libcst as cst
 
 from dslint.fix.context import Tree
 from dslint.fix.guarding import is_guard
-from dslint.fix.names import binds, local_names, reads, targets, walk
+from dslint.fix.names import COMPREHENSIONS, binds, local_names, parameter_names, reads, targets, walk
 
-_COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
 _SCOPES = (cst.FunctionDef, cst.ClassDef, cst.Lambda)
 
 
@@ -23,14 +22,14 @@ def captured(tree: Tree, function: cst.Lambda) -> list[str] | None:
     chain = [function, *tree.ancestors(function)]
     for scope in chain[1:]:
         parameters: set[str] = set()
-        if isinstance(scope, _COMPREHENSIONS):
+        if isinstance(scope, COMPREHENSIONS):
             loops = [loop for loop in walk(scope.for_in) if isinstance(loop, cst.CompFor)]
             if any(wanted & reads(loop.target) for loop in loops):
                 return None
             continue
         if isinstance(scope, cst.FunctionDef | cst.Lambda) and scope.body in chain:
             own = wanted & local_names(scope)
-            parameters = {node.name.value for node in scope.params.children if isinstance(node, cst.Param)}
+            parameters = parameter_names(scope)
             region: cst.CSTNode = scope.body
         elif isinstance(scope, cst.Module):
             # Workers never run the guard, so what it binds has to travel too.

@@ -14,7 +14,7 @@ from dslint.source.document import Cell, Document
 from dslint.syntax.validity import first_flaw
 
 Node = TypeVar("Node", bound=cst.CSTNode)
-MAX_ROWS = 5_000
+MAX_ROWS = 30_000
 """A fix needs the whole file's tree, which for a longer one would hold up the report for many seconds."""
 
 
@@ -129,11 +129,6 @@ class Tree:
         decorators = getattr(node, "decorators", ())
         return self.location_of(decorators[0] if decorators else node).row, self.location_of(node).end_row
 
-    def indent(self, node: cst.CSTNode) -> str:
-        """The white space that starts the node's first row. One level is `module.default_indent`."""
-        line = self.lines[self.location_of(node).row - 1]
-        return line[: len(line) - len(line.lstrip(" \t"))]
-
     def replace(self, node: cst.CSTNode, text: str) -> Edit:
         """Replace a node, inside its own parentheses."""
         return Edit(self.location_of(node), text)
@@ -148,11 +143,3 @@ class Tree:
         """Put whole lines, already indented and each with its line end, above a statement."""
         row = self.rows_of(statement)[0]
         return Edit(self.span(row, 1, row, 1), text)
-
-    def insert_after(self, statement: cst.CSTNode, text: str) -> Edit:
-        """Put whole lines, already indented and each with its line end, below a statement."""
-        row = self.rows_of(statement)[1]
-        if row < len(self.lines):
-            return Edit(self.span(row + 1, 1, row + 1, 1), text)
-        column = len(self.lines[-1]) + 1
-        return Edit(self.span(row, column, row, column), "\n" + text.removesuffix("\n"))

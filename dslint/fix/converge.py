@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from dslint.config import Settings
@@ -63,29 +63,32 @@ class _Mender:
 
     def run(self) -> Mended:
         applied: list[Diagnostic] = []
-        refused: dict[object, Diagnostic] = {}
+        refused: set[object] = set()
         for _ in range(_MAX_ROUNDS):
-            offers = [offer for offer in self._offers() if self._identity(offer) not in refused]
-            batch: list[Diagnostic] = []
-            for offer in offers:
-                if not overlap(_edits([*batch, offer])):
-                    batch.append(offer)
-            if len(batch) > 1 and self._attempt(batch):
-                applied += batch
-                continue
-            for offer in offers:
-                if self._attempt([offer]):
-                    applied.append(offer)
-                    break
-                refused[self._identity(offer)] = offer
-            else:
+            batch = _compatible(offer for offer in self._offers() if self._identity(offer) not in refused)
+            if not batch:
                 break
+            applied += self._apply(batch, refused)
         changes = [
             Change(path, self._originals[path], data) for path, data in sorted(self._state.contents.items())
         ]
         return Mended(
             changes, applied, [offer for offer in self._offers() if self._identity(offer) in refused]
         )
+
+    def _apply(self, batch: list[Diagnostic], refused: set[object]) -> list[Diagnostic]:
+        """The fixes that held. Each attempt analyses the project, so one that fails is found by halving."""
+        if not batch or self._attempt(batch):
+            return batch
+        if len(batch) == 1:
+            refused.add(self._identity(batch[0]))
+            return []
+        half = len(batch) // 2
+        applied = self._apply(batch[:half], refused)
+        # Where rows have moved, the next round offers the fix again.
+        moved = {edit.location.path for edit in _edits(applied)}
+        rest = [offer for offer in batch[half:] if moved.isdisjoint(_paths(offer))]
+        return applied + self._apply(rest, refused)
 
     def _offers(self) -> list[Diagnostic]:
         return [
@@ -141,6 +144,23 @@ class _Mender:
             except OSError:
                 return Document(path, ())
         return decode_document(path, self._state.contents.get(path, self._originals[path]))
+
+
+def _compatible(offers: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """Each offer whose edits overlap no earlier one's."""
+    batch = []
+    taken: dict[str, list[Edit]] = {}
+    for offer in offers:
+        edits = _edits([offer])
+        if not overlap(edits + [edit for path in _paths(offer) for edit in taken.get(path, ())]):
+            batch.append(offer)
+            for edit in edits:
+                taken.setdefault(edit.location.path, []).append(edit)
+    return batch
+
+
+def _paths(offer: Diagnostic) -> set[str]:
+    return {offer.location.path, *(edit.location.path for edit in _edits([offer]))}
 
 
 def _edits(offers: list[Diagnostic]) -> list[Edit]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate, pairwise
 
 from dslint.diagnostic import Edit
-from dslint.source.document import Cell, Document
+from dslint.source.document import Cell, Document, script_cell
 from dslint.source.magics import make_cell
 from dslint.syntax.validity import first_flaw
 
@@ -50,7 +50,7 @@ def edited(edits: Sequence[Edit], read: Callable[[str], Document]) -> dict[str, 
             texts = [edit.text for edit in own if edit.new_cell]
             texts.append(splice(cell.text, (edit for edit in own if not edit.new_cell)))
             for count, text in enumerate(texts, added):
-                new = Cell(None, text, text) if cell.number is None else make_cell(cell.number + count, text)
+                new = script_cell(text) if cell.number is None else make_cell(cell.number + count, text)
                 if text != cell.text and not _parses(new.code):
                     return None
                 cells.append(new)

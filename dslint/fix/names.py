@@ -8,7 +8,7 @@ from typing import Any
 
 import libcst as cst
 
-_COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
+COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
 _SPACING = (cst.BaseParenthesizableWhitespace, cst.TrailingWhitespace, cst.EmptyLine)
 
 
@@ -59,10 +59,13 @@ def binds(node: cst.CSTNode) -> set[str]:
     return found.union(*map(binds, node.children))
 
 
+def parameter_names(function: cst.FunctionDef | cst.Lambda) -> set[str]:
+    return {node.name.value for node in function.params.children if isinstance(node, cst.Param)}
+
+
 def local_names(function: cst.FunctionDef | cst.Lambda) -> set[str]:
-    parameters = {node.name.value for node in function.params.children if isinstance(node, cst.Param)}
     shared = {item.name.value for n in walk(function.body) if isinstance(n, cst.Global) for item in n.names}
-    return (parameters | binds(function.body)) - shared
+    return (parameter_names(function) | binds(function.body)) - shared
 
 
 def reads(node: cst.CSTNode, *, bodies: bool = True) -> set[str]:
@@ -83,11 +86,13 @@ def reads(node: cst.CSTNode, *, bodies: bool = True) -> set[str]:
             header = [c for c in children if c is not node.body and not isinstance(c, cst.Name)]
             inner = reads(node.body) - local_names(node) if bodies else set()
             return inner.union(*map(reads, header))
-    found = set[str]().union(*(reads(child, bodies=bodies) for child in children))
-    if isinstance(node, _COMPREHENSIONS):
-        own = [reads(loop.target) for loop in walk(node.for_in) if isinstance(loop, cst.CompFor)]
-        return found.difference(*own) | reads(node.for_in.iter)
-    return found
+    if not isinstance(node, COMPREHENSIONS):
+        return set[str]().union(*(reads(child, bodies=bodies) for child in children))
+    first = node.for_in  # its source is read in the scope around it
+    parts = [child for child in (*children, *first.children) if child not in (first, first.iter)]
+    found = set[str]().union(*(reads(child, bodies=bodies) for child in parts))
+    own = [reads(loop.target) for loop in walk(first) if isinstance(loop, cst.CompFor)]
+    return found.difference(*own) | reads(first.iter)
 
 
 def root(node: cst.CSTNode) -> str | None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import libcst as cst
 
 from dslint.fix.building import parse_line, require, with_body, with_self_attribute
-from dslint.fix.names import binds, local_names, reads, root, targets, walk
+from dslint.fix.names import binds, local_names, parameter_names, reads, root, targets, walk
 from dslint.fix.shapes import assigns, calls, dotted, is_attribute, mentions, on_self, sole
 
 _CONSTRUCTORS = ("__init__", "__post_init__")
@@ -141,8 +141,7 @@ def split(site: Site, slot: str, taken: set[str]) -> tuple[cst.FunctionDef, list
     mentioned = set[str]().union(*(reads(body[index]) for index in moved))
     arguments = sorted(mentioned & local_names(site.method) - variables - {"self"})
     between = set[str]().union(*(binds(body[i]) for i in range(moved[0], site.store) if i not in moved))
-    parameters = local_names(site.method.with_changes(body=cst.IndentedBlock([])))
-    earlier = parameters.union(*map(binds, body[: moved[0]]))
+    earlier = parameter_names(site.method).union(*map(binds, body[: moved[0]]))
     require(not between & variables and not variables & earlier & mentioned)
     require(not between & set(arguments) & earlier)
 

@@ -2,15 +2,42 @@
 
 from __future__ import annotations
 
+from functools import cache
+from typing import NamedTuple
+
 import libcst as cst
 
+from dslint import libraries
 from dslint.diagnostic import Diagnostic, Edit, Fix
 from dslint.fix.arguments import callee_name, keyword
 from dslint.fix.context import Context, Tree
 from dslint.fix.names import binds, reads
 
 _OPTION = "pin_memory"
-_TRAINER_OPTIONS, _TRAINER_OPTION = "TrainingArguments", "dataloader_pin_memory"
+
+
+class _Setting(NamedTuple):
+    """A trainer's option, set by the keyword `name` of the object that it takes as `holder`."""
+
+    holder: str
+    name: str
+    makers: tuple[str, ...]
+    """The classes of that object."""
+
+
+@cache
+def _settings() -> list[_Setting]:
+    tables = libraries.load({})
+    keepers = [name for name in tables.calls.names() if tables.calls.get(name) == "keeps-options"]
+    found = []
+    for loader in tables.loaders.names():
+        kind = tables.loaders.get(loader)
+        holder, _, name = (kind.options.get(_OPTION, "") if kind else "").rpartition(".")
+        if holder:
+            library = loader.partition(".")[0]
+            makers = (keeper.rpartition(".")[2] for keeper in keepers if keeper.startswith(f"{library}."))
+            found.append(_Setting(holder, name, tuple(makers)))
+    return found
 
 
 def fix(diagnostic: Diagnostic, context: Context) -> Fix | None:
@@ -19,7 +46,7 @@ def fix(diagnostic: Diagnostic, context: Context) -> Fix | None:
     argument = node if isinstance(node, cst.Arg) else tree.parent(node)
     if isinstance(argument, cst.Arg) and _is_option(argument):
         edit = _switched_off(tree, argument)
-    elif isinstance(argument, cst.Arg) and argument.keyword and argument.keyword.value == "args":
+    elif isinstance(argument, cst.Arg) and any(_keyword(argument) == s.holder for s in _settings()):
         trainer = tree.enclosing(argument, cst.Call)
         edit = _at_call(tree, trainer) if trainer else None
     else:
@@ -28,8 +55,12 @@ def fix(diagnostic: Diagnostic, context: Context) -> Fix | None:
     return Fix("turn pinning off", False, (edit,)) if edit else None
 
 
+def _keyword(argument: cst.Arg) -> str | None:
+    return argument.keyword.value if argument.keyword else None
+
+
 def _is_option(argument: cst.Arg) -> bool:
-    return argument.keyword is not None and argument.keyword.value in (_OPTION, _TRAINER_OPTION)
+    return _keyword(argument) == _OPTION or any(_keyword(argument) == s.name for s in _settings())
 
 
 def _switched_off(tree: Tree, argument: cst.Arg) -> Edit | None:
@@ -41,19 +72,25 @@ def _at_call(tree: Tree, call: cst.Call) -> Edit | None:
         return _switched_off(tree, argument)
     if any(argument.star for argument in call.args):
         return None
-    if not callee_name(call).endswith(_TRAINER_OPTIONS):
-        options = _trainer_options(tree, call)
-        return _at_call(tree, options) if options else None
+    for setting in _settings():
+        if callee_name(call).endswith(setting.makers):
+            return _appended(tree, call, f"{setting.name}=False")
+        if options := _trainer_options(tree, call, setting):
+            return _at_call(tree, options)
+    return None
+
+
+def _appended(tree: Tree, call: cst.Call, argument: str) -> Edit:
     if not call.args:
         row, column = tree.location_of(call)[4:]
-        return Edit(tree.span(row, column - 1, row, column - 1), f"{_TRAINER_OPTION}=False")
+        return Edit(tree.span(row, column - 1, row, column - 1), argument)
     end = tree.outer_location_of(call.args[-1].value)[4:]
-    return Edit(tree.span(*end, *end), f", {_TRAINER_OPTION}=False")
+    return Edit(tree.span(*end, *end), f", {argument}")
 
 
-def _trainer_options(tree: Tree, call: cst.Call) -> cst.Call | None:
-    """The call that makes a trainer's `args`, in place or as the only value of a variable."""
-    argument = keyword(call, "args")
+def _trainer_options(tree: Tree, call: cst.Call, setting: _Setting) -> cst.Call | None:
+    """The call that makes a trainer's options, in place or as the only value of a variable."""
+    argument = keyword(call, setting.holder)
     value = argument.value if argument else None
     if isinstance(value, cst.Name):
         scope = tree.enclosing(call, cst.FunctionDef)
@@ -63,4 +100,4 @@ def _trainer_options(tree: Tree, call: cst.Call) -> cst.Call | None:
             if isinstance(node, cst.Assign) and binds(node) & reads(value)
         ]
         value = values[0] if len(values) == 1 else None
-    return value if isinstance(value, cst.Call) and callee_name(value).endswith(_TRAINER_OPTIONS) else None
+    return value if isinstance(value, cst.Call) and callee_name(value).endswith(setting.makers) else None

@@ -25,7 +25,7 @@ _TEMPORARY = re.compile(r"\w*TemporaryFile")
 
 def fix(diagnostic: Diagnostic, context: Context) -> Fix | None:
     holder = _HOLDER.fullmatch(diagnostic.message)
-    attributes = re.findall(r"\.(\w+)", re.sub(r"\[.*?\]", "", holder[1])) if holder else []
+    attributes = re.findall(r"\.([^\s.()]+)", re.sub(r"\[.*?\]", "", holder[1])) if holder else []
     if not holder or not attributes or not _is_repeatable(diagnostic.location, context):
         return None
     stores = [step.location for step in diagnostic.related if step.message == "stored here"]
@@ -41,7 +41,7 @@ def fix(diagnostic: Diagnostic, context: Context) -> Fix | None:
             return None
         edit = edit_replacing(tree, site.owner, owner)
         # Unsafe, because the file is opened later, when it or the working directory may have changed.
-        message = f"Keep `{site.attribute}` out of what workers receive"
+        message = f"keep `{site.attribute}` out of what workers receive"
         return Fix(message, False, (*imports, edit)) if edit else None
     return None
 
