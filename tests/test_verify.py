@@ -282,6 +282,13 @@ def test_verify_dataset_reports_and_spares_the_callers_children(project):
     assert "shared-offset: use.py:7 Lines, under fork" in result.stdout
 
 
+def test_what_cannot_be_pickled_is_the_only_fault(project):
+    """On Windows the worker is already running, and fails to read what was never sent."""
+    project.write({"data.py": LINES, "train.py": READ_LINES, "bytes": bytes(64)})
+    report = verify(project, "train.py", "--timeout", 110, method="spawn")
+    assert [(fault["kind"], fault["path"]) for fault in faults(report)] == [("unpicklable", "dataset.file")]
+
+
 def test_a_program_may_print_what_the_code_page_lacks(project):
     project.write({"train.py": "print('ready \u2713')"})
     result = project.run("verify", "--output-format=json", "train.py", env={"PYTHONIOENCODING": "cp1252"})

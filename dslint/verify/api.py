@@ -17,9 +17,6 @@ from dslint.verify import DEFAULT_TIMEOUT, DEVICES
 from dslint.verify.results import VerificationReport
 from dslint.verify.targets import Started, require
 
-_THREAD_PATIENCE = 10.0
-"""torch takes five seconds to notice that the workers of a hung loader were killed."""
-
 
 def verify_dataset(
     dataset_or_loader: object,
@@ -71,12 +68,7 @@ class _Live:
             family = Family(owns_new_children=True)
             thread = threading.Thread(target=live.probe_here, args=arguments, daemon=True)
             thread.start()
-            return Started(
-                family,
-                lambda: None if thread.is_alive() else 0,
-                is_in_process=True,
-                join=lambda: thread.join(_THREAD_PATIENCE),
-            )
+            return Started(family, lambda: None if thread.is_alive() else 0, is_in_process=True)
         family = Family(owns_new_children=False)
         pid = live.probe_in_child(*arguments)
         family.add_leader(pid)

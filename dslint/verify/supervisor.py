@@ -28,6 +28,8 @@ _CENSUS_EVERY = 0.5
 _STUCK_AFTER = 3.0
 """How long a loader may stay silent after an error in one of its workers."""
 _DUMP_WAIT = 0.5
+_END_PATIENCE = 10.0
+"""torch takes five seconds to notice that a loader's workers were killed."""
 _TAIL_BYTES, _TAIL_LINES = 4000, 15
 _FINAL_EVENTS: tuple[Ending, ...] = ("unusable", "needs-baseline", "finished")
 
@@ -83,8 +85,7 @@ def supervise(
         run.ending = "interrupted"
     finally:
         started.family.kill(spare_trackers=started.is_in_process)
-        started.join()
-        started.poll()
+        _await_end(started)
     run.events.sort(key=lambda event: event["time"])
     dumps = {int(path.stem.partition("-")[2]): _text(path) for path in folder.glob("fault-*.txt")}
     run.crashes = {pid: dump for pid, dump in dumps.items() if dump}
@@ -122,6 +123,13 @@ def _follow(
         if now - last_census > _CENSUS_EVERY:
             started.family.living()
             last_census = now
+        time.sleep(_POLL)
+
+
+def _await_end(started: Started) -> None:
+    """A killed process can be reaped only once its threads are gone, and a run in a thread must tidy up."""
+    deadline = time.monotonic() + _END_PATIENCE
+    while started.poll() is None and time.monotonic() < deadline:
         time.sleep(_POLL)
 
 

@@ -23,12 +23,11 @@ INSTALL_HINT = "install dslint with its `verify` extra (`pip install '.[verify]'
 
 
 class Started(NamedTuple):
-    """A run under way. `poll` gives its exit status once it has one, and `join` lets it tidy up."""
+    """A run under way. `poll` gives its exit status once it has one."""
 
     family: Family
     poll: Callable[[], int | None]
     is_in_process: bool = False
-    join: Callable[[], None] = lambda: None
 
 
 class Target(Protocol):

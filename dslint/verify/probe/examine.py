@@ -219,6 +219,7 @@ class Examination:
 
     def _start_empty_worker(self) -> None:
         """Pickling failed before any worker began, which would hide that none can import the script."""
+        channel.emit("progress")
         began = time.time()
         worker = multiprocessing.get_context(self.method).Process(target=int, daemon=True)  # type: ignore[attr-defined]
         with contextlib.suppress(Exception):

@@ -60,6 +60,8 @@ def refuse_during_import() -> None:
 def report(error: BaseException) -> None:
     from multiprocessing import parent_process
 
+    if _was_sent_nothing(error):
+        return
     is_child = (
         parent_process() is not None
         or "--multiprocessing-fork" in sys.argv
@@ -72,10 +74,16 @@ def report(error: BaseException) -> None:
     channel.emit("error", message=frames.describe(error), frames=frames.of_error(error), role=role)
 
 
-def _running_modules(error: BaseException) -> set[str]:
+def _was_sent_nothing(error: BaseException) -> bool:
+    """Windows starts a child before pickling for it, so the parent's failure has an echo there."""
+    is_cut_short = type(error).__name__ in ("EOFError", "UnpicklingError")
+    return is_cut_short and _running_modules(error)[-1:] == ["multiprocessing.spawn"]
+
+
+def _running_modules(error: BaseException) -> list[str]:
     import traceback
 
-    return {frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)}
+    return [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]
 
 
 def enable_dumps() -> None:
