@@ -111,7 +111,6 @@ def test_tidying_joins_only_names(code):
     assert tidy(code) == code
 
 
-@pytest.mark.xfail(reason="the scan for definitions expects a name on the row of its keyword")
 def test_a_backslash_before_a_definitions_name(project):
     script = "from loading import run\ndef \\\n  main():\n    run()\nmain()\n"
     assert codes(project, loading=LOADING, train=script) == ["DSL301"]

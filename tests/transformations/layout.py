@@ -179,13 +179,7 @@ def line_breaks(text, rng):
 
 
 def backslashes(text, rng):
-    """Anywhere but before a definition's name, where the scan for definitions cannot follow one."""
-
-    def gap(first, *_):
-        is_broken = rng.random() < 0.2 and first.string not in ("async", "def", "class")
-        return " \\\n" + " " * rng.choice((0, 4, 12)) if is_broken else None
-
-    return _respaced(text, gap)
+    return _respaced(text, lambda *_: " \\\n" + " " * rng.choice((0, 4, 12)) if rng.random() < 0.2 else None)
 
 
 def comments(text, rng):
