@@ -93,6 +93,11 @@ def test_unclosed_bracket_does_not_swallow_the_next_comment(project):
     assert idle.message == "this suppression names no rule"
 
 
+def test_long_gap_before_a_stray_character(project):
+    project.write({"a.py": f"x = 1  {IGNORE}\ny{' ' * 500_000}'".encode()})
+    assert remaining(project, finding(project.root / "a.py", 1)) == []
+
+
 def test_file_that_does_not_parse(project):
     project.write({"a.py": f"# dslint: ignore-file[DSL001]\nx = 1  {IGNORE}\ny = ('''"})
     assert remaining(project, finding(project.root / "a.py", 3, code="DSL001")) == []

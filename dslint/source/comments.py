@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import re
 import tokenize
 import warnings
 from contextlib import suppress
@@ -11,6 +12,7 @@ from typing import NamedTuple
 from dslint.source.document import Cell
 
 _LAYOUT = frozenset({tokenize.DEDENT, tokenize.ENDMARKER, tokenize.INDENT, tokenize.NL})
+_LONG_GAP = re.compile(r"\s{200}")
 
 
 class Comment(NamedTuple):
@@ -59,5 +61,9 @@ def _tokens(code: str) -> list[tokenize.TokenInfo]:
     tokens: list[tokenize.TokenInfo] = []
     with suppress(tokenize.TokenError, SyntaxError), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # From Python 3.12 the tokenizer warns of odd escapes.
-        tokens.extend(tokenize.generate_tokens(io.StringIO(code).readline))
+        for token in tokenize.generate_tokens(io.StringIO(code).readline):
+            # Up to Python 3.11, the spaces before a stray character take quadratic time.
+            if token.type == tokenize.ERRORTOKEN and _LONG_GAP.match(token.line, token.start[1]):
+                break
+            tokens.append(token)
     return tokens
