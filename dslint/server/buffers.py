@@ -14,7 +14,7 @@ from pygls.workspace import TextDocument, Workspace
 
 from dslint.engine.room import with_room
 from dslint.source.decoding import normalise_newlines
-from dslint.source.document import Cell, Document
+from dslint.source.document import Cell, Document, script_cell
 from dslint.source.magics import make_cell
 from dslint.syntax.outline import Outline
 from dslint.syntax.unit import Unit
@@ -33,7 +33,7 @@ class Buffer(NamedTuple):
 
     def cell(self) -> Cell:
         text = _SURROGATE.sub("\ufffd", normalise_newlines(self.source.removeprefix("\ufeff")))
-        return Cell(None, text, text) if self.number is None else make_cell(self.number, text)
+        return script_cell(text) if self.number is None else make_cell(self.number, text)
 
 
 def path_of(uri: str) -> str | None:
