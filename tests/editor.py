@@ -3,6 +3,7 @@
 import itertools
 import json
 import queue
+import re
 import subprocess
 import threading
 
@@ -59,7 +60,10 @@ class Editor:
         return self.wait(lambda message: message.get("id") == number and "method" not in message)
 
     def uri(self, name):
-        return name if ":" in name else (self.root / name).as_uri()
+        if ":" in name:
+            return name
+        # Editors take a drive letter in either case, and the server writes it small.
+        return re.sub("^file:///[A-Z]:", lambda drive: drive[0].lower(), (self.root / name).as_uri())
 
     def item(self, name, text):
         return {"uri": self.uri(name), "languageId": "python", "version": next(self._versions), "text": text}

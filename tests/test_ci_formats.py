@@ -1,6 +1,7 @@
 """The formats for code hosts and editors, through the real command."""
 
 import json
+import os
 from importlib import resources
 from itertools import accumulate
 from urllib.parse import unquote
@@ -79,6 +80,7 @@ def test_sarif_keeps_names_as_text(project):
     assert "{{0}}" in result["message"]["text"]
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows refuses this file name")
 def test_github_has_one_command_for_each_finding(project):
     name = "a,b::c%0A\n::error::d.py"
     project.write({f"src/{name}": SCRIPT})

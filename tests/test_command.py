@@ -11,6 +11,7 @@ import pytest
 import dslint
 from dslint import rulebook
 
+NO_SUCH_FILE = "No such file" if os.name == "posix" else ""  # Windows words it by version and language.
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs terminals, pipes and signals")
 
 
@@ -170,13 +171,13 @@ def test_notebook_with_magics(split_fault):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["gone.py"], "gone.py: No such file"),
+        (["gone.py"], f"gone.py: {NO_SUCH_FILE}"),
         (["go\nne\x1b"], "go\\nne\\x1b"),
         (["--select", "shared-handel"], "did you mean `shared-handle`?"),
         (["--start-method", "thread"], "unknown start method `thread`"),
         (["--output-format", "jsn"], "did you mean `json`?"),
         (["--selct", "DSL1"], "--select"),
-        (["--config", "gone.toml"], "gone.toml: No such file"),
+        (["--config", "gone.toml"], f"gone.toml: {NO_SUCH_FILE}"),
         (["--exit-zero", "bad"], "unknown setting `selct`; did you mean `select`?"),
         ([".", "--stdin-filename", "a.py"], "needs `-`"),
         (["explain", "shared-handel"], "did you mean `shared-handle`?"),
@@ -286,5 +287,5 @@ def test_python_api(split_fault):
     assert (finding.code, finding.location[:3]) == ("DSL201", (str(split_fault.root / "data.py"), None, 5))
     assert dslint.check(str(split_fault.root), select="DSL2", cache=False) == [finding]
     assert dslint.check(split_fault.root, start_methods=["fork"]) == dslint.check([]) == []
-    with pytest.raises(dslint.DslintError, match="No such file"):
+    with pytest.raises(dslint.DslintError, match=NO_SUCH_FILE):
         dslint.check(split_fault.root / "gone")

@@ -1,5 +1,7 @@
 """Settings from click, files and Hydra, and edits of `sys.path`, decide what reaches a worker."""
 
+import os
+
 import pytest
 
 from dslint.analysis.data_files import DataFiles
@@ -125,6 +127,7 @@ def test_an_unreasonable_file_is_not_read(project, name):
     assert DataFiles(str(project.root)).table(str(project.root / "a.yaml")) is None
 
 
+@pytest.mark.skipif(os.name == "nt", reason="links need a privilege")
 def test_only_files_inside_the_project_are_read(project):
     project.write({"in.yaml": "a: 1", "../out.yaml": "a: 1"})
     outside, link = project.root.parent / "out.yaml", project.root / "link.yaml"

@@ -62,7 +62,8 @@ def test_undecodable(data, problem):
 
 
 def test_unreadable_and_oversize(tmp_path):
-    assert "No such file" in read_document(str(tmp_path / "gone.py")).problem.message
+    cause = "No such file" if os.name == "posix" else ""  # Windows words it by version and language.
+    assert f"cannot read the file: {cause}" in read_document(str(tmp_path / "gone.py")).problem.message
     with open(tmp_path / "big.py", "wb") as file:
         file.truncate(200_000_000)
     assert read_document(file.name).problem == Problem("the file is larger than the limit of 10 MB")

@@ -203,6 +203,7 @@ def test_one_failing_fix_does_not_cost_an_analysis_for_each_of_the_others(projec
     assert len(analyses) < 16
 
 
+@pytest.mark.skipif(os.name == "nt", reason="needs links and modes")
 def test_only_named_files_change_through_links_and_with_their_mode(project):
     project.write({"dslint.toml": "", "real.txt": IDLE, "other.py": IDLE})
     (project.root / "real.txt").chmod(0o751)

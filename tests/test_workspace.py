@@ -2,6 +2,7 @@
 
 import ntpath
 import os
+import shutil
 import subprocess
 from types import SimpleNamespace
 
@@ -83,6 +84,7 @@ def test_environments_and_checkpoints_are_skipped(project, layout):
     assert layout(".")[0][1] == ["a.py", "env/game.py"]
 
 
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 @pytest.mark.parametrize(
     "ignores",
     [
@@ -166,5 +168,5 @@ def test_loops_dangling_links_and_pipes_are_passed_over(project, layout):
 
 
 def test_missing_path(layout):
-    with pytest.raises(DslintError, match=r"^gone\.py: No such file"):
+    with pytest.raises(DslintError, match=r"^gone\.py: (No such file|.*find the file|File not found)"):
         layout("gone.py")
