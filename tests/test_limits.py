@@ -53,6 +53,7 @@ ORDINARY = {
     "comprehensions": "x = " + "[i for i in " * 30 + "u" + "]" * 30,
     "huge_values": "x = 9**9**9**9, 'a' * 10**12, [0] * 10**12, 1 << 10**12, list(range(10**12))",
     "doubling": "s, t = 'ab', [1]\n" + "s = f'{s}{s}'.replace('a', s)\nt = [*t, *t] + t\n" * 60,
+    "object_that_calls_itself": "class A: pass\nA.__call__ = A()\nA()()",
     "long_comment": "# " + "class a " * 20_000,
     "python_3_11": "try:\n    pass\nexcept* OSError:\n    x = y[*z]",
     "python_3_12": 'type A[T] = list[T]\ndef f[T: int, *U, **P](a): return f"{a["("]} {f"{a:{"#"}>3}"}"',

@@ -38,10 +38,13 @@ from dslint.analysis.values import (
 )
 from dslint.diagnostic import Location
 
+_MAX_CALLS_INSIDE_ITSELF = 4
+
 
 class Calls(Part):
     def prepare(self) -> None:
         self.entered: set[Location] = set()
+        self._objects: list[Instance] = []
 
     def call(self, callee: Value, arguments: Arguments, span: Location) -> Value:
         vm = self.vm
@@ -58,7 +61,7 @@ class Calls(Part):
         if isinstance(callee, Class):
             return vm.classes.instantiate(callee, arguments, span)
         if isinstance(callee, Instance):
-            return vm.datasets.call_object(callee, arguments, span)
+            return self._object(callee, arguments, span)
         if isinstance(callee, Partial):
             merged = arguments.shifted(callee.arguments.positional)
             merged.named = {**callee.arguments.named, **merged.named}
@@ -85,6 +88,16 @@ class Calls(Part):
         if self.vm.attributes.in_lineage(receiver.lineage, name) is MISSING:
             return None
         return self.call(self.vm.attributes.get(receiver, name, span), arguments, span)
+
+    def _object(self, instance: Instance, arguments: Arguments, span: Location) -> Value:
+        # A `__call__` that is itself an object can lead back here without entering any function.
+        if self._objects.count(instance) >= _MAX_CALLS_INSIDE_ITSELF:
+            return self.vm.library.unknown_call(arguments, span)
+        self._objects.append(instance)
+        try:
+            return self.vm.datasets.call_object(instance, arguments, span)
+        finally:
+            self._objects.pop()
 
     def _memoized(self, cache: Memoized, arguments: Arguments, span: Location) -> Value:
         results = Mapping(cache)
