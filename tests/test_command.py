@@ -287,5 +287,5 @@ def test_python_api(split_fault):
     assert (finding.code, finding.location[:3]) == ("DSL201", (str(split_fault.root / "data.py"), None, 5))
     assert dslint.check(str(split_fault.root), select="DSL2", cache=False) == [finding]
     assert dslint.check(split_fault.root, start_methods=["fork"]) == dslint.check([]) == []
-    with pytest.raises(dslint.DslintError, match=NO_SUCH_FILE):
+    with pytest.raises(dslint.DslintError, match=NO_SUCH_FILE or None):
         dslint.check(split_fault.root / "gone")
