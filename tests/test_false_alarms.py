@@ -132,3 +132,16 @@ def test_default_device_is_reported_where_it_is_the_gpu(tmp_path):
         """
     assert codes(tmp_path, program) == {"DSL103"}
     assert [finding.location.row for finding in dslint.check([tmp_path])] == [5]
+
+
+@pytest.mark.parametrize(("name", "expected"), [("Pair", set()), ("Other", {"DSL402"})])
+def test_a_named_tuple_from_a_helper_pickles_if_its_module_has_the_name(tmp_path, name, expected):
+    program = f"""
+        from collections import namedtuple
+        def make():
+            return namedtuple("Pair", "a b")
+        {name} = make()
+        if __name__ == "__main__":
+            list(DataLoader([{name}(1, 2)], num_workers=2))
+        """
+    assert codes(tmp_path, program) == expected

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from dslint.analysis.choices import possibilities
 from dslint.analysis.language.classes import is_local
 from dslint.analysis.records import Definition, Holder, Unpicklable
 from dslint.analysis.values import (
+    MISSING,
     Bound,
     Class,
     External,
@@ -37,7 +39,7 @@ def definition(value: Value, holder: Holder | None) -> Definition | None:
     )
     if needed.name == "<lambda>":
         return found._replace(home="lambda")
-    if is_local(needed):
+    if is_local(needed) and not _is_published(needed):
         return found
     if (
         isinstance(needed, Class)
@@ -48,6 +50,14 @@ def definition(value: Value, holder: Holder | None) -> Definition | None:
     if needed.module.is_notebook:
         return found._replace(home="notebook")
     return found._replace(home="main-only") if needed.main_only and needed.module.name == "__main__" else None
+
+
+def _is_published(needed: Class | Function) -> bool:
+    return (
+        isinstance(needed, Class)
+        and needed.has_bare_name
+        and needed in possibilities(needed.module.slots.get(needed.name, MISSING))
+    )
 
 
 def unpicklable(vm: Interpreter, value: Value, holder: Holder) -> Unpicklable | None:

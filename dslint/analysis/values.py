@@ -327,6 +327,8 @@ class Class(Scope):
         self.history = {}
         self.lineage: list[Class | Unknown] = [self]
         self.has_fields = False
+        self.has_bare_name = False
+        """Made by a call, as of `namedtuple`, so pickle looks in its module wherever the call was."""
         self.main_only = False
 
 

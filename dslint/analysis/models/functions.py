@@ -80,7 +80,8 @@ def _named_tuple(call: Call) -> Value:
     fields = tuple(" ".join(texts).replace(",", " ").split())
     cls = Class(ir.ClassDef(name, (), (), (), fields, call.span), vm.frame.scope, vm.frame.module)
     cls.lineage.append(vm.library.external("typing.NamedTuple"))
-    cls.has_fields, cls.main_only = True, vm.state.main_only
+    cls.has_fields = cls.has_bare_name = True
+    cls.main_only = vm.state.main_only
     return cls
 
 
