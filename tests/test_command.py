@@ -10,6 +10,7 @@ import pytest
 
 import dslint
 from dslint import rulebook
+from dslint.cli.shared import expand_wildcards
 
 NO_SUCH_FILE = "No such file" if os.name == "posix" else ""  # Windows words it by version and language.
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs terminals, pipes and signals")
@@ -289,3 +290,12 @@ def test_python_api(split_fault):
     assert dslint.check(split_fault.root, start_methods=["fork"]) == dslint.check([]) == []
     with pytest.raises(dslint.DslintError, match=NO_SUCH_FILE or None):
         dslint.check(split_fault.root / "gone")
+
+
+def test_wildcards_are_expanded_on_windows_alone(split_fault, monkeypatch):
+    monkeypatch.chdir(split_fault.root)
+    paths = ("*a*.py", "*.txt", "other.py")
+    monkeypatch.setattr(sys, "platform", "linux")
+    assert expand_wildcards(None, None, paths) == paths
+    monkeypatch.setattr(sys, "platform", "win32")
+    assert expand_wildcards(None, None, paths) == ("data.py", "train.py", "*.txt", "other.py")

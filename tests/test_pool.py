@@ -91,7 +91,9 @@ def test_progress_shows_on_a_terminal_and_is_cleared():
 
     program = "import time\nfrom dslint.report import progress\nwith progress.shown(): input()"
     terminal, end = pty.openpty()
-    with subprocess.Popen([sys.executable, "-c", program], stdin=subprocess.PIPE, stderr=end) as process:
+    with subprocess.Popen(
+        [sys.executable, "-c", program], stdin=subprocess.PIPE, stderr=end, env=os.environ | {"TERM": "xterm"}
+    ) as process:
         shown = os.read(terminal, 1000)
         process.communicate(b"\n")
     shown += os.read(terminal, 1000)

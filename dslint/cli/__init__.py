@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import io
 import os
 import sys
@@ -25,17 +26,24 @@ def main() -> NoReturn:
         status = dispatch(sys.argv[1:])
     except KeyboardInterrupt:
         status = _INTERRUPTED
-    except BrokenPipeError:
-        # Python flushes again as it exits, and would complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = _PIPE_CLOSED
     except (DslintError, OSError) as error:
-        status = _fail(f"error: {error}")
+        if _is_closed_pipe(error):
+            # Python flushes again as it exits, and would complain.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            status = _PIPE_CLOSED
+        else:
+            status = _fail(f"error: {error}")
     except Exception as error:
         if os.environ.get("DSLINT_DEBUG"):
             raise
         status = _fail(f"internal error: {type(error).__name__}: {error} (DSLINT_DEBUG=1 shows where)")
     sys.exit(status)
+
+
+def _is_closed_pipe(error: Exception) -> bool:
+    if sys.platform == "win32" and isinstance(error, OSError) and error.errno == errno.EINVAL:
+        return error.filename is None
+    return isinstance(error, BrokenPipeError)
 
 
 def _fail(message: str) -> int:

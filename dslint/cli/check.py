@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import click
 
 from dslint.cli.rendering import FOR_TOOLS, render
-from dslint.cli.shared import split_lists, wants_colour, warn_unchecked
+from dslint.cli.shared import expand_wildcards, split_lists, wants_colour, warn_unchecked
 from dslint.cli.verify import device_option, python_option, timeout_option, verify_outcome
 from dslint.config import OUTPUT_FORMATS, Overrides
 from dslint.errors import DslintError
@@ -25,7 +25,7 @@ _STDIN = "-"
 
 
 @click.command(short_help="Check files and folders. This is the default command.")
-@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@click.argument("paths", nargs=-1, metavar="[PATH]...", callback=expand_wildcards)
 @click.option(
     "--select", multiple=True, metavar="RULES", help="Run only these rules: names, codes, prefixes or ALL."
 )

@@ -6,13 +6,13 @@ import os
 
 import click
 
-from dslint.cli.shared import split_lists, wants_colour, warn_unchecked
+from dslint.cli.shared import expand_wildcards, split_lists, wants_colour, warn_unchecked
 from dslint.config import Overrides
 from dslint.workspace import plan
 
 
 @click.command(short_help="List each loader, and whether workers are safe in it.")
-@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@click.argument("paths", nargs=-1, metavar="[PATH]...", callback=expand_wildcards)
 @click.option(
     "--output-format",
     type=click.Choice(["table", "json"]),

@@ -101,13 +101,13 @@ class Pool(Generic[Job, Result]):
 
     def _receive(self) -> None:
         import pickle
-        import select
+        import selectors
 
-        poll = select.poll()
-        for copy in self._busy:
-            poll.register(copy.results, select.POLLIN)
-        ready = dict(poll.poll())
-        for copy in [copy for copy in self._busy if copy.results.fileno() in ready]:
+        with selectors.DefaultSelector() as selector:
+            for copy in self._busy:
+                selector.register(copy.results, selectors.EVENT_READ, copy)
+            ready: list[_Copy] = [key.data for key, _ in selector.select()]
+        for copy in ready:
             job = self._busy.pop(copy)
             try:
                 self._done[job] = pickle.load(copy.results)
@@ -126,6 +126,8 @@ class Pool(Generic[Job, Result]):
                 os.waitpid(copy.pid, 0)
 
     def _fork(self) -> _Copy | None:
+        if sys.platform == "win32":
+            return None
         import pickle
 
         (their_jobs, jobs), (results, their_results) = os.pipe(), os.pipe()

@@ -15,7 +15,7 @@ Reader = Callable[[str], Document]
 
 _SEVERITIES = {"error": 1, "warning": 2, "note": 3}
 # For each position encoding: the codec, and the bytes in one of its code units.
-_CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
+CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 
 
 def file_uri(location: Location) -> str:
@@ -25,7 +25,7 @@ def file_uri(location: Location) -> str:
 
 def lsp_range(location: Location, read: Reader, encoding: str) -> dict[str, Any]:
     """Lines count from 0, and characters in the code units of `encoding`."""
-    codec, unit = _CODECS[encoding]
+    codec, unit = CODECS[encoding]
     text = next((cell.text for cell in read(location.path).cells if cell.number == location.cell), "")
     lines = text.split("\n", location.end_row)
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from dslint import threads
+from dslint.report.text import obeys_escapes
 
 _QUIET_SECONDS = 1.0
 _CLEAR = "\r\033[K"
@@ -17,7 +18,7 @@ _CLEAR = "\r\033[K"
 @contextmanager
 def shown() -> Iterator[None]:
     """After a second, count the seconds on standard error, and leave nothing behind."""
-    if not sys.stderr.isatty():
+    if not obeys_escapes(sys.stderr):
         yield
         return
     done, began = threading.Event(), time.monotonic()

@@ -4,13 +4,21 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 import unicodedata
+from typing import TextIO
 
 from dslint.diagnostic import Diagnostic, Location, Related
 
 _STYLES = {"bold": "1", "error": "1;31", "warning": "1;33", "note": "1;36", "help": "1;32", "frame": "1;34"}
 # A CI runner obeys `##[name]` or `##vso[name]` anywhere in its log, and `::name::` at the start of a line.
 LOG_COMMAND = re.compile(r"#(?=#(?:vso)?\[)|^\s*:(?=:)")
+
+
+def obeys_escapes(stream: TextIO) -> bool:
+    """Windows's old console prints them instead, and sets none of the variables that newer terminals do."""
+    is_old = sys.platform == "win32" and os.environ.keys().isdisjoint(("WT_SESSION", "TERM_PROGRAM", "TERM"))
+    return stream.isatty() and os.environ.get("TERM") != "dumb" and not is_old
 
 
 def paint(text: str, style: str, colour: bool) -> str:

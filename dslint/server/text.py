@@ -7,8 +7,9 @@ import re
 from lsprotocol import types
 from pygls.workspace import TextDocument, Workspace
 
+from dslint.report.lsp import CODECS
+
 _LINE_END = re.compile(r"\r\n?|\n")
-_CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 
 
 class _ExactDocument(TextDocument):
@@ -32,7 +33,7 @@ class _ExactDocument(TextDocument):
         else:
             if position.line > len(_LINE_END.findall(self.source)):
                 return end
-        codec, width = _CODECS[encoding_name(self.position_codec.encoding)]
+        codec, width = CODECS[encoding_name(self.position_codec.encoding)]
         remaining = position.character * width
         while start < end and remaining > 0:
             remaining -= len(self.source[start].encode(codec, "surrogatepass"))
