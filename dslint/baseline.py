@@ -126,4 +126,6 @@ def load(file: str) -> Counter[Entry]:
 
 
 def _broken(file: str, cause: str) -> DslintError:
-    return DslintError(f"{file}: not a baseline ({cause}); correct it, or delete it and use --update-baseline")
+    return DslintError(
+        f"{file}: not a baseline ({cause}); correct it, or delete it and use --update-baseline"
+    )

@@ -115,6 +115,6 @@ def test_image_folder_from_its_own_module_keeps_only_what_it_stores(project, arg
 
 @pytest.mark.parametrize(("changed", "expected"), [("cfg.clone()", []), ("cfg", ["DSL306"])])
 def test_yacs_clone_is_another_node(project, changed, expected):
-    lines = ["cfg = X()", "cfg.workers = 2", f"{changed}.workers = 0"]
-    use = "DataLoader([1], num_workers=cfg.workers, persistent_workers=True)"
+    lines = ["cfg = X()", "cfg.data = X()", "cfg.data.workers = 2", f"{changed}.data.workers = 0"]
+    use = "DataLoader([1], num_workers=cfg.data.workers, persistent_workers=True)"
     assert codes(project, "yacs.config import CfgNode", *lines, use) == expected

@@ -49,6 +49,7 @@ LIBRARY_KEYS = {
 ROLES = """
     add-import-folder add-option bare-base boolean chain change-reducers collection command-option
     configured-main converts-to-tensor copy counter cpu-tensor current-process data-frame dataclass
+    deep-copy
     default-dict descriptor device dict drains draw-global enumerate environment-variable evaluate exits
     extreme false field first-argument fork-ranks fresh-seed get-attribute get-context get-start-method
     gpu-device gpu-tensor has-attribute holds-function ignored import-module instantiate integer is-callable

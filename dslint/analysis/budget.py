@@ -11,13 +11,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
+from dslint.analysis.arguments import Arguments
 from dslint.analysis.choices import is_simple, possibilities
 from dslint.analysis.inert import uses_if_inert
 from dslint.analysis.values import (
     FROM_WORKER_ID,
     MISSING,
     NONE,
-    Arguments,
     Descriptor,
     Device,
     Function,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
+from functools import cache, partial
 from typing import NamedTuple
 
 from dslint.analysis.choices import possibilities
@@ -134,6 +135,7 @@ class Effects(Part):
     def missing_globals(self, worker: Worker, sent: set[Value]) -> Iterator[MissingGlobal]:
         """What the worker read that a spawned one, which imports the modules afresh, would not find."""
         rewritten = {store for store, _ in worker.written if not isinstance(store, Module)}
+        imported = cache(partial(self._imported, worker))
         for (store, key), span in worker.reads.items():
             write = store.writes.get(key)
             if (
@@ -157,7 +159,7 @@ class Effects(Part):
                 store in worker.globals
                 and store not in sent
                 and store not in rewritten
-                and store in self._imported(worker)
+                and store in imported()
             ):
                 yield MissingGlobal(key, span, write.span, has_default=True)
 

@@ -62,7 +62,7 @@ def _is_loader(program: Program, source: Source, name: str, subclasses: dict[str
                 full = f"{statement.module}.{full}".lstrip(".")
                 if not statement.level and program.libraries.loaders.get(_canonical(program, full)):
                     return True
-                if full.rpartition(".")[2] in subclasses and program.resolve(
+                if full.rpartition(".")[2] in subclasses and program.resolver.resolve(
                     statement.module or old, statement.level, source.path, source.path, None
                 ):
                     return True

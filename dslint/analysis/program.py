@@ -9,7 +9,7 @@ from dslint.analysis.data_files import MARK, DataFiles
 from dslint.analysis.importers import Importers, stem
 from dslint.analysis.leads import Search, seeds
 from dslint.analysis.registrations import registers_data
-from dslint.analysis.resolver import AddedFolders, Found, Resolver
+from dslint.analysis.resolver import Resolver
 from dslint.analysis.sources import Sources
 from dslint.diagnostic import Location
 from dslint.libraries import Libraries
@@ -36,8 +36,8 @@ class Program:
             libraries.openers,
         )
         self.library_names = frozenset(name for table in tables for name in table.names())
-        self._resolver = Resolver(sources, frozenset(name.partition(".")[0] for name in self.library_names))
-        self.importers = Importers(sources, self._resolver)
+        self.resolver = Resolver(sources, frozenset(name.partition(".")[0] for name in self.library_names))
+        self.importers = Importers(sources, self.resolver)
         everything, process_wide = seeds(sources, libraries)
         self.search = Search(sources, self.importers, everything)
         self._process_wide = Search(sources, self.importers, process_wide, _EFFECT_DISTANCE)
@@ -88,20 +88,6 @@ class Program:
         self.consulted.add(path)
         source = self.sources[path]
         return name in source.text or any(statement.is_star for statement in source.imports)
-
-    def resolve(
-        self,
-        name: str,
-        level: int,
-        importer: str,
-        entry: str,
-        wanted: str | None,
-        added: AddedFolders = ((), ()),
-    ) -> Found | None:
-        return self._resolver.resolve(name, level, importer, entry, wanted, added)
-
-    def submodule(self, folder: str, name: str) -> Found | None:
-        return self._resolver.submodule(folder, name)
 
     def version(self, path: str) -> str:
         """Changes with anything about a file that a run's outcome may depend on."""

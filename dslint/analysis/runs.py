@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import NamedTuple
 
+from dslint.analysis.arguments import Arguments
 from dslint.analysis.budget import CLASS_ALONE
 from dslint.analysis.choices import possibilities
 from dslint.analysis.entries import Entry, Place
@@ -13,17 +14,7 @@ from dslint.analysis.interpreter import Interpreter
 from dslint.analysis.program import Program
 from dslint.analysis.records import LoaderRecord, Observations, Workers
 from dslint.analysis.sent import walk
-from dslint.analysis.values import (
-    NONE,
-    UNDER_MAIN_GUARD,
-    Arguments,
-    Class,
-    Function,
-    Instance,
-    Module,
-    Stream,
-    Value,
-)
+from dslint.analysis.values import NONE, UNDER_MAIN_GUARD, Class, Function, Instance, Module, Stream, Value
 from dslint.diagnostic import Location
 
 _MAX_OBJECTS_OF_ONE_CLASS = 3

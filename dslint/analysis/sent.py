@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Hashable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
+from dslint.analysis.arguments import Partial
 from dslint.analysis.choices import conflicts, is_simple, options_of
 from dslint.analysis.values import (
     MISSING,
@@ -19,7 +20,6 @@ from dslint.analysis.values import (
     Mapping,
     Memoized,
     Module,
-    Partial,
     Resource,
     Sequence,
     Store,

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
+from dslint.analysis.arguments import Arguments
 from dslint.analysis.budget import CLASS_ALONE, WORKER
 from dslint.analysis.choices import conflicts, options_of, possibilities
 from dslint.analysis.frames import Worker
@@ -17,7 +18,6 @@ from dslint.analysis.values import (
     FROM_WORKER_ID,
     MISSING,
     NONE,
-    Arguments,
     Class,
     Const,
     External,

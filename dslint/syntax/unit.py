@@ -85,7 +85,9 @@ class Unit:
         return known
 
     def _refusal(self, first: int, last: int) -> RefusedError:
-        limit = past_limit("\n".join(self._rows[first - 1 : last])) or Problem("dslint's parser, libcst, cannot read it")
+        limit = past_limit("\n".join(self._rows[first - 1 : last])) or Problem(
+            "dslint's parser, libcst, cannot read it"
+        )
         return RefusedError(limit._replace(cell=self.cell.number, row=first + limit.row - 1))
 
     def masked_definition(self, row: int) -> str:

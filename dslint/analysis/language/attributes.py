@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dslint.analysis.arguments import Arguments, Native
 from dslint.analysis.choices import choose, may_be_missing, options_of, or_else, present
 from dslint.analysis.part import Part
 from dslint.analysis.values import (
@@ -10,7 +11,6 @@ from dslint.analysis.values import (
     MISSING,
     NONE,
     TRUE,
-    Arguments,
     Bound,
     Choice,
     Class,
@@ -24,7 +24,6 @@ from dslint.analysis.values import (
     Member,
     Memoized,
     Module,
-    Native,
     Resource,
     Sequence,
     Store,

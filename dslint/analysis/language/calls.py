@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dslint.analysis.arguments import Arguments, Native, Partial
 from dslint.analysis.choices import choose, either, is_simple, may_be_missing, or_else, present
 from dslint.analysis.frames import Frame
 from dslint.analysis.language.statements import Flow
@@ -11,7 +12,6 @@ from dslint.analysis.values import (
     MISSING,
     NEVER,
     NONE,
-    Arguments,
     Bound,
     Choice,
     Class,
@@ -24,8 +24,6 @@ from dslint.analysis.values import (
     Mapping,
     Member,
     Memoized,
-    Native,
-    Partial,
     Scope,
     Sequence,
     Stream,

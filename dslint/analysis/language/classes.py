@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from dslint.analysis.arguments import Arguments
 from dslint.analysis.choices import may_be_missing, or_else, possibilities
 from dslint.analysis.frames import Frame
 from dslint.analysis.language.calls import unpassed
@@ -11,7 +12,6 @@ from dslint.analysis.part import Part
 from dslint.analysis.values import (
     MISSING,
     NONE,
-    Arguments,
     Class,
     Const,
     External,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import Any
 
+from dslint.analysis.arguments import Arguments
 from dslint.analysis.choices import (
     choose,
     either,
@@ -23,7 +24,6 @@ from dslint.analysis.values import (
     FROM_UNSEEN,
     MISSING,
     NONE,
-    Arguments,
     Choice,
     Class,
     Const,

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from dslint.analysis.arguments import Arguments
 from dslint.analysis.choices import choose, options_of, present
 from dslint.analysis.language.conditions import Test
 from dslint.analysis.language.statements import Flow
@@ -15,7 +16,6 @@ from dslint.analysis.values import (
     MISSING,
     NEVER,
     NONE,
-    Arguments,
     Const,
     Elements,
     Mapping,
@@ -220,4 +220,4 @@ class Expressions(Part):
         started = len(vm.loaders.started)
         elements = vm.containers.iterate(source, clause.span)
         with vm.loaders.feeding(started):
-            return vm.statements.repeat(elements, clause.span, body)
+            return vm.statements.repeat(elements, body)

@@ -105,7 +105,7 @@ class Imports(Part):
         main_only: bool = True,
         added: AddedFolders | None = None,
     ) -> Value:
-        found = self.vm.program.resolve(
+        found = self.vm.program.resolver.resolve(
             name, level, importer.path or self.vm.path, self.vm.path, wanted, added or self.added_folders
         )
         if found is None:
@@ -137,7 +137,11 @@ class Imports(Part):
 
     def attribute(self, module: Module, name: str) -> Value:
         value = self._defined(module, name)
-        if value is MISSING and module.folder and (found := self.vm.program.submodule(module.folder, name)):
+        if (
+            value is MISSING
+            and module.folder
+            and (found := self.vm.program.resolver.submodule(module.folder, name))
+        ):
             is_new = found not in self._modules
             value = submodule = self._module(found)
             if is_new:

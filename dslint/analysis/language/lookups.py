@@ -122,7 +122,7 @@ class Lookups(Part):
         for path, leads in sorted(vm.program.search.leads.items()):
             name = f"{dotted}.{stem(path)}".lstrip(".")
             if leads.names and pattern.fullmatch(stem(path)):
-                place = vm.program.resolve(name, level, importer.path or vm.path, vm.path, None)
+                place = vm.program.resolver.resolve(name, level, importer.path or vm.path, vm.path, None)
                 if place and place.path == path:
                     found.append(name)
         self.could_search |= bool(found)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Hashable
 
+from dslint.analysis.arguments import Arguments
 from dslint.analysis.choices import (
     choose,
     is_simple,
@@ -23,7 +24,6 @@ from dslint.analysis.values import (
     MISSING,
     NONE,
     TRUE,
-    Arguments,
     Choice,
     Const,
     Elements,

@@ -7,11 +7,11 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from dslint.analysis.arguments import Arguments
 from dslint.analysis.choices import options_of
 from dslint.analysis.part import Part
 from dslint.analysis.values import (
     FROM_UNSEEN,
-    Arguments,
     Choice,
     Const,
     Device,

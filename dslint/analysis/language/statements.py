@@ -184,7 +184,7 @@ class Statements(Part):
             return self.vm.library.role_of(self._value(last.value.callee)) == "exits"
         return isinstance(last, (ir.Return, ir.Jump))
 
-    def repeat(self, elements: Elements, span: Location, body: Callable[[Value], Flow]) -> Flow:
+    def repeat(self, elements: Elements, body: Callable[[Value], Flow]) -> Flow:
         """Run a loop's body: once for each of a few known items, or else once for them all."""
         vm = self.vm
         items, exact = elements
@@ -229,7 +229,7 @@ class Statements(Part):
             return self.run(node.body)
 
         with vm.loaders.feeding(started):
-            flow = self.repeat(elements, node.span, body)
+            flow = self.repeat(elements, body)
         if flow is Flow.RETURN:
             return flow
         if flow is Flow.BREAK or not node.otherwise:
@@ -244,7 +244,7 @@ class Statements(Part):
             self.vm.worker.sharding.is_endless |= self.vm.frame.function.node.is_generator
         if self.vm.expressions.test(node.test).yes is None:
             return Flow.NEXT
-        flow = self.repeat(Elements([], exact=False), node.span, lambda _: self.run(node.body))
+        flow = self.repeat(Elements([], exact=False), lambda _: self.run(node.body))
         return flow if flow is Flow.RETURN else Flow.NEXT
 
     def _with(self, node: ir.With) -> Flow:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dslint.analysis.arguments import Partial
 from dslint.analysis.choices import is_simple, possibilities, present
 from dslint.analysis.language.mappings import attribute_name
 from dslint.analysis.language.operators import pieces_of
@@ -23,7 +24,6 @@ from dslint.analysis.values import (
     Instance,
     Mapping,
     Module,
-    Partial,
     Sequence,
     Store,
     Super,
@@ -194,7 +194,7 @@ def _type(call: Call) -> Value:
     return value.cls if isinstance(value, Instance) else Unknown()
 
 
-def _copy(call: Call) -> Value:
+def _copy(call: Call, levels: int = 0) -> Value:
     vm = call.vm
     copies: dict[Value, Value] = {}
 
@@ -222,8 +222,7 @@ def _copy(call: Call) -> Value:
             made.slots[key] = duplicate(held, depth - 1)
         return made
 
-    depth = _MAX_COPY_DEPTH if call.name.endswith("deepcopy") else 0
-    return vm.state.each(call.argument(0), lambda value: duplicate(value, depth))
+    return vm.state.each(call.argument(0), lambda value: duplicate(value, levels))
 
 
 def _path(call: Call) -> Value:
@@ -285,6 +284,7 @@ ROLES: dict[str, Role] = {
     "super": _super,
     "type": _type,
     "copy": _copy,
+    "deep-copy": lambda call: _copy(call, _MAX_COPY_DEPTH),
     "path": _path,
     "import-module": _import_module,
     "evaluate": lambda call: call.vm.state.each(

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from dslint.analysis.arguments import Arguments
 from dslint.analysis.choices import is_simple, present
-from dslint.analysis.values import NONE, Arguments, Const, Instance, Sequence, Unknown, Value, text_of
+from dslint.analysis.values import NONE, Const, Instance, Sequence, Unknown, Value, text_of
 from dslint.diagnostic import Location
 
 if TYPE_CHECKING:

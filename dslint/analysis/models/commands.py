@@ -2,21 +2,10 @@
 
 from __future__ import annotations
 
+from dslint.analysis.arguments import Arguments, Native
 from dslint.analysis.models.options import option_name
 from dslint.analysis.models.roles import Call, Role
-from dslint.analysis.values import (
-    FALSE,
-    FROM_UNSEEN,
-    NONE,
-    Arguments,
-    Const,
-    Function,
-    Native,
-    Unknown,
-    Value,
-    option,
-    text_of,
-)
+from dslint.analysis.values import FALSE, FROM_UNSEEN, NONE, Const, Function, Unknown, Value, option, text_of
 from dslint.diagnostic import Location
 
 _HIDE_THE_DEFAULT = ("callback", "count", "flag_value", "multiple", "nargs", "prompt")

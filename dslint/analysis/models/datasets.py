@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dslint.analysis.arguments import Arguments, Partial
 from dslint.analysis.choices import either, is_simple, possibilities, present
 from dslint.analysis.models import chains, frameworks
 from dslint.analysis.part import Part
@@ -11,7 +12,6 @@ from dslint.analysis.values import (
     FROM_UNSEEN,
     MISSING,
     NONE,
-    Arguments,
     Bound,
     Class,
     External,
@@ -19,7 +19,6 @@ from dslint.analysis.values import (
     Instance,
     Mapping,
     Memoized,
-    Partial,
     Sequence,
     Stream,
     Tensor,

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from dslint.analysis.arguments import Arguments
 from dslint.analysis.choices import choose, options_of, possibilities, present
 from dslint.analysis.models.loaders import TORCH_LOADER
 from dslint.analysis.models.roles import Call, Role
@@ -13,7 +14,6 @@ from dslint.analysis.values import (
     FROM_UNSEEN,
     MISSING,
     NONE,
-    Arguments,
     Class,
     Const,
     External,

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from dslint.analysis.arguments import Arguments, Native, Partial
 from dslint.analysis.language.classes import Field
 from dslint.analysis.models.roles import Call, Role
 from dslint.analysis.values import (
     FROM_UNSEEN,
-    Arguments,
     Bound,
     Class,
     Const,
@@ -14,8 +14,6 @@ from dslint.analysis.values import (
     Function,
     Instance,
     Memoized,
-    Native,
-    Partial,
     Sequence,
     Unknown,
     Value,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from dslint.analysis.arguments import Arguments
 from dslint.analysis.choices import choose, conflicts, options_of, possibilities
 from dslint.analysis.part import Part
 from dslint.analysis.records import GpuUse
@@ -14,7 +15,6 @@ from dslint.analysis.values import (
     FROM_FOREIGN_STREAM,
     MISSING,
     TRUE,
-    Arguments,
     Const,
     Device,
     External,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from dslint.analysis.arguments import Arguments
 from dslint.analysis.choices import possibilities
 from dslint.analysis.language.operators import pieces_of
 from dslint.analysis.part import Part
@@ -13,7 +14,6 @@ from dslint.analysis.values import (
     FROM_UNSEEN,
     NONE,
     TRUE,
-    Arguments,
     Choice,
     Hidden,
     Instance,

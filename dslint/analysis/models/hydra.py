@@ -7,18 +7,16 @@ import posixpath
 import re
 from typing import Any
 
+from dslint.analysis.arguments import Arguments, Native, Partial
 from dslint.analysis.data_files import MAX_DEPTH, MAX_VALUES
 from dslint.analysis.models.config_files import Conversion
 from dslint.analysis.models.roles import Call, Role
 from dslint.analysis.program import Program
 from dslint.analysis.values import (
     FROM_UNSEEN,
-    Arguments,
     Function,
     Mapping,
     Module,
-    Native,
-    Partial,
     Sequence,
     Unknown,
     Value,

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from dslint.analysis.arguments import Arguments
 from dslint.analysis.choices import either
 from dslint.analysis.models.roles import Call, Role
 from dslint.analysis.values import (
     FROM_FOREIGN_STREAM,
     FROM_LOOP,
     MISSING,
-    Arguments,
     Const,
     Elements,
     Sequence,

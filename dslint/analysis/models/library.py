@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dslint.analysis.arguments import Arguments
 from dslint.analysis.choices import possibilities
 from dslint.analysis.models import (
     builtins,
@@ -24,7 +25,6 @@ from dslint.analysis.values import (
     FROM_UNSEEN,
     FROM_WORKER_ID,
     MISSING,
-    Arguments,
     Const,
     External,
     Instance,

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
+from dslint.analysis.arguments import Arguments
 from dslint.analysis.choices import conflicts, options_of, or_else, possibilities, present
 from dslint.analysis.frames import Worker
 from dslint.analysis.models.processes import Context
@@ -20,7 +21,6 @@ from dslint.analysis.values import (
     FROM_UNSEEN,
     MISSING,
     NONE,
-    Arguments,
     Const,
     Guard,
     Hidden,

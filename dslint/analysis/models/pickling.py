@@ -46,7 +46,7 @@ class Pickling(Part):
                     top = name.partition(".")[0]
                     if not statement.level and ("torch" in top or top in libraries):
                         return True
-                    found = program.resolve(name, statement.level, path, self.vm.path, None)
+                    found = program.resolver.resolve(name, statement.level, path, self.vm.path, None)
                     if found and found.path and found.path not in seen:
                         seen.add(found.path)
                         pending.append(found.path)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dslint.analysis.arguments import Arguments
 from dslint.analysis.choices import may_be_missing, possibilities
 from dslint.analysis.language.conditions import MainOnly
 from dslint.analysis.models.roles import Call, Role
@@ -14,7 +15,6 @@ from dslint.analysis.values import (
     FROM_WORKER_ID,
     MISSING,
     NONE,
-    Arguments,
     Const,
     External,
     Hidden,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dslint.analysis.arguments import Arguments
 from dslint.analysis.choices import possibilities
 from dslint.analysis.models.roles import Call, Role
 from dslint.analysis.part import Part
@@ -12,7 +13,6 @@ from dslint.analysis.values import (
     FROM_UNSEEN,
     FROM_WORKER_ID,
     NONE,
-    Arguments,
     Const,
     Hidden,
     Random,

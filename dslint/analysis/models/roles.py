@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-from dslint.analysis.values import Arguments, Unknown, Value, taint_of
+from dslint.analysis.arguments import Arguments
+from dslint.analysis.values import Unknown, Value, taint_of
 from dslint.diagnostic import Location
 
 if TYPE_CHECKING:
