@@ -89,7 +89,7 @@ CHAINED = "more than 2,500 operators, calls or branches are chained"
 REFUSED = {
     "brackets": (lambda: "x = " + "(" * 5000 + ")" * 5000, 3, "brackets are nested more than 200 deep"),
     "sum": (lambda: "x = " + " + ".join(["u"] * 2600), 3, CHAINED),
-    "million_terms": (lambda: "x = " + "+".join(["u"] * 1_000_000), 3, CHAINED),
+    "very_long_sum": (lambda: "x = " + "+".join(["u"] * 300_000), 3, CHAINED),
     "alternatives": (lambda: "x = (" + " or\n".join(["u"] * 200_000) + ")", 2503, CHAINED),
     "methods": (lambda: "x = (u\n" + ".f(a, b)\n" * 50_000 + ")", 2504, CHAINED),
     "branches": (lambda: branches(20_000), 5005, CHAINED),

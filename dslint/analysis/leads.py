@@ -66,9 +66,6 @@ def seeds(sources: Sources, libraries: Libraries) -> tuple[dict[str, Leads], dic
     settings = _last_words(
         name for name in libraries.calls.names() if libraries.calls.get(name) in _EFFECT_ROLES
     )
-    by_fragment: dict[str, set[str]] = defaultdict(set)  # a few short strings are quick to search for
-    for word in settings | _last_words(libraries.loaders.names()):
-        by_fragment["Loader" if "Loader" in word else word[:9]].add(word)
     # Many projects have a `Trainer` of their own, so such a word counts only beside its library.
     homes = {
         word: name.partition(".")[0]
@@ -82,6 +79,12 @@ def seeds(sources: Sources, libraries: Libraries) -> tuple[dict[str, Leads], dic
         if sources.exists(os.path.join(folder, "__init__.py"))
     }
     homes = {word: "" if library in own else library for word, library in homes.items()}
+    by_fragment: dict[str, set[str]] = defaultdict(set)  # a few short strings are quick to search for
+    for word in sorted(settings | _last_words(libraries.loaders.names()), key=len):
+        if homes.get(word) != "":
+            by_fragment[next((known for known in ("Loader", *by_fragment) if known in word), word[:9])].add(
+                word
+            )
     dataset_words = _last_words(libraries.datasets.names())
     sought = hash(
         (*libraries.loaders.names(), *libraries.datasets.names(), *sorted(settings), *homes.values())
@@ -106,7 +109,7 @@ def _seed(
     words = {
         word for fragment, some in by_fragment.items() if fragment in text for word in some if word in text
     }
-    if "hydra" in text and "instantiate" in text:
+    if "instantiate" in text and "hydra" in text:
         words.add("instantiate")  # what it builds is named only in a configuration file
     words = {word for word in words if word not in homes or _imports(source, homes[word])}
     patch = _patch_pattern(source) if "ickle" in text or "multiprocessing" in text else None
@@ -114,14 +117,10 @@ def _seed(
 
 
 def _imports(source: Source, library: str) -> bool:
-    return (
-        bool(library)
-        and library in source.text
-        and any(
-            (statement.module or name).partition(".")[0] == library
-            for statement in source.imports
-            for name, _ in statement.names
-        )
+    return library in source.text and any(
+        (statement.module or name).partition(".")[0] == library
+        for statement in source.imports
+        for name, _ in statement.names
     )
 
 

@@ -14,6 +14,7 @@ from dslint.source.project import Project
 from dslint.source.stamps import Stamp, importable_names, stamp
 from dslint.storage import digest
 from dslint.syntax.cache import SyntaxCache
+from dslint.syntax.limits import MAX_TOKENS, past_limit
 from dslint.syntax.outline import Outline
 from dslint.syntax.unit import Unit
 
@@ -51,7 +52,12 @@ class Source:
 
     @cached_property
     def _excerpts(self) -> list[Excerpt]:
-        return [code for cell, outline in self._outlines for code in excerpts(outline, cell.number)]
+        return [
+            code
+            for cell, outline in self._outlines
+            if len(cell.code) <= MAX_TOKENS or not past_limit(cell.code)  # a refusal should be quick
+            for code in excerpts(outline, cell.number)
+        ]
 
     @cached_property
     def definitions(self) -> list[Excerpt]:

@@ -72,7 +72,7 @@ def _gather(program: Program, outcomes: list[Outcome], settings: Settings) -> An
 
 def _looks_broken(text: str) -> bool:
     """Whether it may hold a merge conflict or Python 2, the usual causes."""
-    return "<<<<<<< " in text or bool(_PRINT_STATEMENT.search(text))
+    return "<<<<<<< " in text or ("print " in text and bool(_PRINT_STATEMENT.search(text)))
 
 
 def _explore(program: Program, runner: Runner, *, exhaustive: bool) -> list[Outcome]:

@@ -10,6 +10,9 @@ from dslint.diagnostic import Diagnostic, Fix
 from dslint.engine.room import with_room
 from dslint.source.document import Document
 
+# A fix needs its whole file's tree, which for a long file would hold up a report for many seconds.
+ROWS_TO_OFFER = 5_000
+ROWS_TO_APPLY = 50_000
 _MODULES: dict[str, str] = {
     # One line for each rule: its code, and its module in this package.
     "DSL101": "cuda_in_dataset",
@@ -30,7 +33,9 @@ def fixes_for(diagnostic: Diagnostic, read: Callable[[str], Document]) -> Fix | 
     return with_fixes([diagnostic], read)[0].fix
 
 
-def with_fixes(diagnostics: Iterable[Diagnostic], read: Callable[[str], Document]) -> list[Diagnostic]:
+def with_fixes(
+    diagnostics: Iterable[Diagnostic], read: Callable[[str], Document], max_rows: int = ROWS_TO_OFFER
+) -> list[Diagnostic]:
     """The findings with their `fix` filled in. Each file is parsed once."""
     found = list(diagnostics)
     if not any(diagnostic.code in _MODULES for diagnostic in found):
@@ -39,7 +44,7 @@ def with_fixes(diagnostics: Iterable[Diagnostic], read: Callable[[str], Document
     from dslint.fix.context import Context, NoTreeError  # libcst is slow to import
     from dslint.fix.edits import edited
 
-    context = Context(read)
+    context = Context(read, max_rows)
 
     def propose(diagnostic: Diagnostic) -> Fix | None:
         if diagnostic.code not in _MODULES:

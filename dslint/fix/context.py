@@ -11,11 +11,9 @@ import libcst as cst
 from dslint.diagnostic import Edit, Location
 from dslint.fix.layout import Layout
 from dslint.source.document import Cell, Document
-from dslint.syntax.validity import first_flaw
+from dslint.syntax.limits import past_limit
 
 Node = TypeVar("Node", bound=cst.CSTNode)
-MAX_ROWS = 30_000
-"""A fix needs the whole file's tree, which for a longer one would hold up the report for many seconds."""
 
 
 class NoTreeError(Exception):
@@ -25,7 +23,8 @@ class NoTreeError(Exception):
 class Context:
     """`read(path)` gives a document. Documents and trees are kept, so that findings share them."""
 
-    def __init__(self, read: Callable[[str], Document]) -> None:
+    def __init__(self, read: Callable[[str], Document], max_rows: int) -> None:
+        self._max_rows = max_rows
         self.read: Callable[[str], Document] = cache(read)
         self._trees: dict[tuple[str, int | None], Tree] = {}
 
@@ -36,7 +35,7 @@ class Context:
     def tree_of(self, path: str, number: int | None) -> Tree:
         if (path, number) not in self._trees:
             cell = next((cell for cell in self.read(path).cells if cell.number == number), None)
-            if cell is None:
+            if cell is None or cell.text.count("\n") > self._max_rows:
                 raise NoTreeError
             self._trees[path, number] = Tree(path, cell)
         return self._trees[path, number]
@@ -49,10 +48,7 @@ class Tree:
         self.path = path
         self.cell = cell
         self.lines = cell.text.split("\n")
-        if len(self.lines) > MAX_ROWS:
-            raise NoTreeError
-        flaw = first_flaw(cell.code)
-        if flaw and flaw.is_limit:
+        if past_limit(cell.code):
             raise NoTreeError
         try:
             self.module = cst.parse_module(cell.code)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from dslint.config import Settings
 from dslint.diagnostic import Diagnostic, Edit, Fix
 from dslint.engine.memory import Memory
-from dslint.fix import with_fixes
+from dslint.fix import ROWS_TO_APPLY, with_fixes
 from dslint.fix.edits import edited, overlap
 from dslint.fix.rewrite import rewrite
 from dslint.run import check_project
@@ -93,7 +93,7 @@ class _Mender:
     def _offers(self) -> list[Diagnostic]:
         return [
             finding
-            for finding in with_fixes(self._state.findings, self._read)
+            for finding in with_fixes(self._state.findings, self._read, ROWS_TO_APPLY)
             if finding.fix and (finding.fix.is_safe or self._unsafe) and self._is_named(finding.fix)
         ]
 

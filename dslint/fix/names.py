@@ -9,10 +9,16 @@ from typing import Any
 import libcst as cst
 
 COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
+_TARGET_FIELDS: dict[type, str] = {
+    **dict.fromkeys(
+        (cst.AssignTarget, cst.AnnAssign, cst.AugAssign, cst.For, cst.NamedExpr, cst.Del), "target"
+    ),
+    **dict.fromkeys((cst.AsName, cst.FunctionDef, cst.ClassDef), "name"),
+}
 _SPACING = (cst.BaseParenthesizableWhitespace, cst.TrailingWhitespace, cst.EmptyLine)
 
 
-def walk(*nodes: cst.CSTNode) -> Iterator[cst.CSTNode]:
+def walk(*nodes: cst.CSTNode, stop_at: tuple[type, ...] = ()) -> Iterator[cst.CSTNode]:
     """These nodes and all below them, less white space and comments. They need not be in a `Tree`."""
     pending: list[Any] = list(reversed(nodes))
     while pending:
@@ -22,7 +28,8 @@ def walk(*nodes: cst.CSTNode) -> Iterator[cst.CSTNode]:
             pending += reversed(held)
         elif (fields := _fields(kind)) is not None:
             yield held
-            pending += [getattr(held, field) for field in fields]
+            if kind not in stop_at:
+                pending += [getattr(held, field) for field in fields]
 
 
 @cache
@@ -36,13 +43,10 @@ def _fields(kind: type) -> tuple[str, ...] | None:
 def targets(node: cst.CSTNode) -> Iterator[cst.CSTNode]:
     """What this very node assigns to or deletes, with tuples taken apart."""
     pending: list[cst.CSTNode] = []
-    match node:
-        case cst.AssignTarget() | cst.AnnAssign() | cst.AugAssign() | cst.For() | cst.NamedExpr() | cst.Del():
-            pending.append(node.target)
-        case cst.AsName() | cst.FunctionDef() | cst.ClassDef():
-            pending.append(node.name)
-        case cst.ImportAlias(asname=None):
-            pending.append(node.name.value if isinstance(node.name, cst.Attribute) else node.name)
+    if field := _TARGET_FIELDS.get(type(node)):
+        pending.append(getattr(node, field))
+    elif type(node) is cst.ImportAlias and node.asname is None:
+        pending.append(node.name.value if isinstance(node.name, cst.Attribute) else node.name)
     while pending:
         target = pending.pop()
         if isinstance(target, cst.Tuple | cst.List):
@@ -53,10 +57,8 @@ def targets(node: cst.CSTNode) -> Iterator[cst.CSTNode]:
 
 def binds(node: cst.CSTNode) -> set[str]:
     """The names that the node binds in the scope where it stands."""
-    found = {target.value for target in targets(node) if isinstance(target, cst.Name)}
-    if isinstance(node, cst.FunctionDef | cst.ClassDef | cst.Lambda):
-        return found
-    return found.union(*map(binds, node.children))
+    inside = walk(node, stop_at=(cst.FunctionDef, cst.ClassDef, cst.Lambda))
+    return {target.value for part in inside for target in targets(part) if isinstance(target, cst.Name)}
 
 
 def parameter_names(function: cst.FunctionDef | cst.Lambda) -> set[str]:

@@ -6,7 +6,7 @@ import _symtable  # type: ignore[import-not-found]
 import warnings
 from typing import NamedTuple
 
-from dslint.syntax.limits import ALWAYS_SAFE_CHARACTERS, past_limit
+from dslint.syntax.limits import MAX_TOKENS, past_limit
 
 _MERGE_MARKERS = ("<<<<<<<", "=======", ">>>>>>>")
 
@@ -20,7 +20,7 @@ class Flaw(NamedTuple):
 
 def first_flaw(code: str) -> Flaw | None:
     """What the running Python objects to. Newer syntax is a flaw here, so libcst has the last word."""
-    is_long = len(code) > ALWAYS_SAFE_CHARACTERS
+    is_long = len(code) > MAX_TOKENS  # Python itself would be slow to say
     limit = past_limit(code) if is_long else None
     flaw = None if limit else _objection(code)
     if flaw and not is_long:
