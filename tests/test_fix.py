@@ -9,8 +9,7 @@ import pytest
 from dslint import Edit, Location
 from dslint.cli.fixing import mend_paths
 from dslint.config import Overrides
-from dslint.fix import converge
-from dslint.fix.context import MAX_ROWS
+from dslint.fix import ROWS_TO_OFFER, converge
 from dslint.fix.files import replace_file
 from dslint.fix.rewrite import rewrite
 
@@ -254,6 +253,6 @@ def test_setting_fixes_unless_the_flag_forbids(project):
 def test_a_very_long_file_is_reported_without_a_fix(split_fault):
     assert split_fault.findings()[0]["fix"]
     with open(split_fault.root / "data.py", "a") as file:
-        file.write("# a row of a table\n" * MAX_ROWS)
+        file.write("# a row of a table\n" * ROWS_TO_OFFER)
     (finding,) = split_fault.findings()
     assert (finding["code"], finding["fix"]) == ("DSL201", None)

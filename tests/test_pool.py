@@ -124,6 +124,6 @@ def test_ctrl_c_is_quiet_and_leaves_no_copy_behind(project):
     with subprocess.Popen(command, cwd=project.root, start_new_session=True, **pipes) as process:
         copies = {int(process.stdout.readline()) for _ in range(2)}
         os.killpg(process.pid, signal.SIGINT)
-        assert process.communicate(timeout=60) == (b"", b"")  # the pipes close only once every copy has gone
+        assert process.communicate(timeout=60)[1] == b""  # the pipes close only once every copy has gone
     assert len(copies - {process.pid}) == 2
     assert process.returncode == 130

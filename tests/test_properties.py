@@ -96,11 +96,12 @@ def one_project(root, names, seed):
     return [path for path, _ in files]
 
 
-def test_the_order_of_arguments_and_of_creation_changes_nothing(tmp_path):
+def test_the_order_of_arguments_and_of_creation_changes_nothing(tmp_path, monkeypatch):
     names, results = random.Random(0).sample(FAULTY, 12), []
     for seed in range(3):
         root = tmp_path.resolve() / str(seed)
         paths = one_project(root, names, seed)
+        monkeypatch.chdir(root)  # a fix's message may hold a relative path
         found = dslint.check(random.Random(seed).sample(paths, len(paths)) if seed else root, cache=False)
         assert len(found) >= len(names)
         results.append(repr(found).replace(repr(str(root))[1:-1], ""))
