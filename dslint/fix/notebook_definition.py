@@ -14,7 +14,7 @@ from typing import NamedTuple
 import libcst as cst
 
 from dslint.diagnostic import Diagnostic, Edit, Fix
-from dslint.fix.context import Context, Tree
+from dslint.fix.context import Context, NoTreeError, Tree
 from dslint.source.document import Document
 
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
@@ -106,9 +106,18 @@ def _statements(document: Document, context: Context) -> Iterator[_Statement]:
         if cell.writes is None:
             tree = context.tree_of(document.path, cell.number)
             for node in tree.module.body:
-                table = symtable.symtable(tree.module.code_for_node(node), "<cell>", "exec")
+                table = _symbols(tree.module.code_for_node(node))
                 binds = {s.get_name() for s in table.get_symbols() if s.is_assigned() or s.is_imported()}
                 yield _Statement(tree, node, frozenset(binds), frozenset(_globals_read(table)))
+
+
+def _symbols(code: str) -> symtable.SymbolTable:
+    # Newer Pythons refuse a notebook's top-level `await` here. Without it, the code has the same names.
+    plain = re.sub(r"\basync\s+", "", re.sub(r"\bawait\b", "+", code))
+    try:
+        return symtable.symtable(plain, "<cell>", "exec")
+    except SyntaxError:  # syntax that is newer than the running Python
+        raise NoTreeError from None
 
 
 def _globals_read(table: symtable.SymbolTable, is_top: bool = True) -> Iterator[str]:
