@@ -11,6 +11,9 @@ from contextlib import closing
 
 import pytest
 
+import dslint
+from dslint import threads
+from dslint.engine import unread
 from dslint.engine.pool import Pool
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="work is shared only on Linux")
@@ -127,3 +130,12 @@ def test_ctrl_c_is_quiet_and_leaves_no_copy_behind(project):
         assert process.communicate(timeout=60)[1] == b""  # the pipes close only once every copy has gone
     assert len(copies - {process.pid}) == 2
     assert process.returncode == 130
+
+
+def test_syntax_errors_are_the_same_when_the_search_is_shared(project, monkeypatch):
+    project.write({f"m{n:03}.py": "print 'old'" if n % 70 == 0 else "x = 1" for n in range(250)})
+    alone = dslint.check(project.root, cache=False)
+    monkeypatch.setattr(unread, "_SHARED_ABOVE", 0)
+    monkeypatch.setattr(threads, "is_alone", lambda: True)
+    assert [found.code for found in alone] == ["DSL001"] * 4
+    assert dslint.check(project.root, cache=False) == alone

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from dslint.analysis.import_text import ImportText
 from dslint.analysis.resolver import Resolver
@@ -24,13 +24,14 @@ class Importers:
         index: dict[str, list[tuple[str, ImportText]]] = defaultdict(list)
         for path in self._sources.paths:
             for statement in self._sources[path].imports:
-                last = statement.module.rpartition(".")[2]
-                if statement.level and not last:
-                    last = os.path.basename(
-                        os.path.normpath(os.path.join(path, *[os.pardir] * statement.level))
-                    )
-                for word in {last, *(old.rpartition(".")[2] for old, _ in statement.names)}:
-                    index[word].append((path, statement))
+                words = _last_parts(statement)
+                if statement.level and not statement.module:
+                    words |= {
+                        os.path.basename(os.path.normpath(os.path.join(path, *[os.pardir] * statement.level)))
+                    }
+                place = path, statement
+                for word in words:
+                    index[word].append(place)
         return index
 
     def of(self, path: str) -> list[tuple[str, ImportText, str | None]]:
@@ -62,6 +63,13 @@ class Importers:
                     found.add(importer)
                     pending.append(importer)
         return frozenset(found)
+
+
+@lru_cache(maxsize=2048)  # a project repeats most of its imports
+def _last_parts(statement: ImportText) -> frozenset[str]:
+    return frozenset(
+        name.rpartition(".")[2] for name in (statement.module, *(old for old, _ in statement.names))
+    )
 
 
 def stem(path: str) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
@@ -17,12 +16,8 @@ from dslint.config import Settings
 from dslint.engine.memory import Memory
 from dslint.engine.results import Analysis, Outcome, merge
 from dslint.engine.runner import Runner
+from dslint.engine.unread import syntax_errors
 from dslint.source.project import Project
-from dslint.syntax.limits import MAX_TOKENS
-
-_ALWAYS_READ_BELOW = 1_000_000
-"""In a project with fewer characters than this, every file is checked for syntax errors."""
-_PRINT_STATEMENT = re.compile(r"""print ['">]""")
 
 
 def analyse_project(
@@ -31,7 +26,8 @@ def analyse_project(
     program = Program(Sources(project, memory.shelf), libraries.load(settings.libraries))
     memory.begin(program, settings)
     with closing(Runner(program, settings, memory, may_fork=may_fork)) as runner:
-        analysis = _gather(program, _explore(program, runner, exhaustive=memory.exhaustive), settings)
+        outcomes = _explore(program, runner, exhaustive=memory.exhaustive)
+    analysis = _gather(program, outcomes, settings, may_fork=may_fork)
     memory.save()
     if list_calls:
         from dslint.analysis.loader_calls import loader_calls
@@ -40,7 +36,7 @@ def analyse_project(
     return analysis
 
 
-def _gather(program: Program, outcomes: list[Outcome], settings: Settings) -> Analysis:
+def _gather(program: Program, outcomes: list[Outcome], settings: Settings, *, may_fork: bool) -> Analysis:
     sources = program.sources
     received = {place for outcome in outcomes for place in outcome.received}
     found = [diagnostic for outcome in outcomes for diagnostic in outcome.diagnostics]
@@ -48,17 +44,8 @@ def _gather(program: Program, outcomes: list[Outcome], settings: Settings) -> An
         d for outcome in outcomes for place, some in outcome.alone if place not in received for d in some
     ]
     if unreadable_source.CODE in settings.selected:
-        is_small = sum(len(sources[path].text) for path in sources.paths) < _ALWAYS_READ_BELOW
         parsed = {path for outcome in outcomes for path in outcome.parsed}
-        matter = program.search.leads.keys() - parsed
-        for path in sorted(set(sources.paths) - parsed):
-            source = sources[path]
-            # A huge table that nothing needs is no fault.
-            is_read = path in matter or (
-                len(source.text) < MAX_TOKENS and (is_small or _looks_broken(source.text))
-            )
-            problems = [unit.problem for unit in source.units] if is_read else []
-            found += unreadable_source.check(source.document.path, [source.document.problem, *problems])
+        found += syntax_errors(program, parsed, may_fork=may_fork)
     commented = (sources[path].document for path in sources.paths)
     return Analysis(
         merge(found),
@@ -68,11 +55,6 @@ def _gather(program: Program, outcomes: list[Outcome], settings: Settings) -> An
         ),
         tuple(dict.fromkeys(site for outcome in outcomes for site in outcome.loader_sites)),
     )
-
-
-def _looks_broken(text: str) -> bool:
-    """Whether it may hold a merge conflict or Python 2, the usual causes."""
-    return "<<<<<<< " in text or ("print " in text and bool(_PRINT_STATEMENT.search(text)))
 
 
 def _explore(program: Program, runner: Runner, *, exhaustive: bool) -> list[Outcome]:
