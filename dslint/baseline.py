@@ -37,7 +37,7 @@ def entries_for(diagnostics: Iterable[Diagnostic], read: Callable[[str], Documen
 
     @lru_cache(maxsize=8)
     def lines_of(path: str) -> dict[int | None, list[str]]:
-        return {cell.number: cell.text.split("\n") for cell in read(path).cells}
+        return read(path).rows_by_cell()
 
     def entry(diagnostic: Diagnostic) -> Entry:
         path, cell, row = diagnostic.location[:3]

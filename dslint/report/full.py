@@ -20,7 +20,7 @@ _SOURCE_RULES = "DSL0"
 def render(diagnostics: Sequence[Diagnostic], read: Callable[[str], Document], colour: bool) -> str:
     @lru_cache(maxsize=1)  # Findings come sorted by file.
     def lines_of(path: str) -> dict[int | None, list[str]]:
-        return {cell.number: cell.text.split("\n") for cell in read(path).cells}
+        return read(path).rows_by_cell()
 
     def source_line(location: Location) -> str | None:
         lines = lines_of(location.path).get(location.cell, [])

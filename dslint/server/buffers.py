@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -13,13 +12,11 @@ from pygls.uris import to_fs_path
 from pygls.workspace import TextDocument, Workspace
 
 from dslint.engine.room import with_room
-from dslint.source.decoding import normalise_newlines
+from dslint.source.decoding import text_from_json
 from dslint.source.document import Cell, Document, script_cell
 from dslint.source.magics import make_cell
 from dslint.syntax.outline import Outline
 from dslint.syntax.unit import Unit
-
-_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 class Buffer(NamedTuple):
@@ -32,7 +29,7 @@ class Buffer(NamedTuple):
     source: str
 
     def cell(self) -> Cell:
-        text = _SURROGATE.sub("\ufffd", normalise_newlines(self.source.removeprefix("\ufeff")))
+        text = text_from_json(self.source.removeprefix("\ufeff"))
         return script_cell(text) if self.number is None else make_cell(self.number, text)
 
 

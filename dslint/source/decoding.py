@@ -81,6 +81,11 @@ def normalise_newlines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
+def text_from_json(text: str) -> str:
+    """JSON can spell half a surrogate pair, which no parser or terminal accepts."""
+    return re.sub(r"[\ud800-\udfff]", "\ufffd", normalise_newlines(text))
+
+
 def split_encoding(data: bytes) -> tuple[str, bytes]:
     for mark, encoding in _MARKS:
         if data.startswith(mark):

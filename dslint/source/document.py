@@ -57,3 +57,6 @@ class Document(NamedTuple):
     @property
     def is_notebook(self) -> bool:
         return self.path.endswith(".ipynb")
+
+    def rows_by_cell(self) -> dict[int | None, list[str]]:
+        return {cell.number: cell.text.split("\n") for cell in self.cells}

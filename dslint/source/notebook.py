@@ -6,12 +6,10 @@ import json
 import re
 from collections.abc import Container
 
-from dslint.source.decoding import normalise_newlines
+from dslint.source.decoding import text_from_json
 from dslint.source.document import Cell, Document, Problem
 from dslint.source.magics import make_cell
 
-# JSON can spell half a surrogate pair, which no parser or terminal accepts.
-_SURROGATE = re.compile(r"[\ud800-\udfff]")
 _MERGE_MARKER = re.compile(r"^<{7}", re.MULTILINE)
 # Colab names these kernels without their language.
 _OTHER_KERNEL = re.compile(r"ir|swift|julia.*")
@@ -50,7 +48,7 @@ def parse_notebook(path: str, text: str) -> Document:
         source = cell_source(entry)
         if source is None:
             return Document(path, (), Problem("the cell's source is not text", number))
-        cells.append(make_cell(number, _SURROGATE.sub("\ufffd", normalise_newlines(source))))
+        cells.append(make_cell(number, text_from_json(source)))
     return Document(path, tuple(cells))
 
 
