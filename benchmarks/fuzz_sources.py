@@ -24,8 +24,8 @@ from random import Random
 from typing import Any, NamedTuple
 
 from dslint.diagnostic import Diagnostic, Edit, Location
+from dslint.fix.apply.encoding import lines_of, rewrite
 from dslint.fix.edits import splice
-from dslint.fix.rewrite import lines_of, rewrite
 from dslint.source.decoding import decode_document, normalise_newlines
 from dslint.source.discovery import discover
 from dslint.source.globs import Globs

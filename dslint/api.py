@@ -9,10 +9,9 @@ from collections.abc import Iterable
 from dslint.config import Overrides
 from dslint.diagnostic import Diagnostic
 from dslint.errors import IncompleteAnalysisWarning
-from dslint.fix import with_fixes
+from dslint.fix.proposing import with_fixes
 from dslint.report.text import describe_unchecked
 from dslint.run import run
-from dslint.source.decoding import read_document
 
 
 def check(
@@ -42,4 +41,4 @@ def check(
     outcome = run([os.fspath(path) for path in named], overrides, {})
     for place in outcome.unchecked:
         warnings.warn(describe_unchecked(place), IncompleteAnalysisWarning, stacklevel=2)
-    return with_fixes(outcome.diagnostics, read_document)
+    return with_fixes(outcome.diagnostics, outcome.checked)

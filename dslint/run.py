@@ -19,6 +19,14 @@ if TYPE_CHECKING:
     from dslint.engine.memory import Memory
 
 
+class Checked(NamedTuple):
+    """An analysed project: what a fix of one of its findings has to go on."""
+
+    project: Project
+    settings: Settings
+    analysis: Analysis
+
+
 class Outcome(NamedTuple):
     """The result of a run. `settings` are the first project's, and say how to print it."""
 
@@ -27,6 +35,7 @@ class Outcome(NamedTuple):
     file_count: int
     settings: Settings
     loader_sites: Sequence[LoaderSite] = ()
+    checked: Sequence[Checked] = ()
 
 
 def run(paths: Sequence[str], overrides: Overrides, buffers: Mapping[str, Document]) -> Outcome:
@@ -35,6 +44,7 @@ def run(paths: Sequence[str], overrides: Overrides, buffers: Mapping[str, Docume
     verdicts: list[list[Diagnostic]] = []
     unchecked: list[Related] = []
     sites: list[LoaderSite] = []
+    checked: list[Checked] = []
     for project, settings, unlisted in jobs:
         unchecked += unlisted
         if project.named:
@@ -42,12 +52,14 @@ def run(paths: Sequence[str], overrides: Overrides, buffers: Mapping[str, Docume
             verdicts.append(found)
             unchecked += analysis.unchecked
             sites += analysis.loader_sites
+            checked.append(Checked(project, settings, analysis))
     return Outcome(
         _merge(verdicts),
         sorted(set(unchecked), key=lambda place: (_position(place.location), place.message)),
         sum(len(job.project.named) for job in jobs),
         jobs[0].settings if jobs else Settings(),
         sites,
+        checked,
     )
 
 

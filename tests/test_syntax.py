@@ -9,7 +9,7 @@ from libcst.metadata import MetadataWrapper, PositionProvider
 
 import dslint
 from dslint import threads
-from dslint.fix.layout import Layout
+from dslint.fix.cst.layout import Layout
 from dslint.source.document import Cell
 from dslint.syntax import codec, ir, parser
 from dslint.syntax.outline import Outline

@@ -7,9 +7,10 @@ from typing import TypeAlias
 
 from dslint.analysis.records import Holder, LoaderRecord, Observations
 from dslint.diagnostic import Diagnostic, Location, Related, Severity, StartMethod
+from dslint.evidence import Finding
 
 Methods: TypeAlias = tuple[StartMethod, ...]
-Check: TypeAlias = Callable[[Observations, Methods], Iterator[Diagnostic]]
+Check: TypeAlias = Callable[[Observations, Methods], Iterator[Diagnostic | Finding]]
 PICKLING: Methods = ("forkserver", "spawn")
 _MAX_STORES = 3
 _MAX_CALLS = 4

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Iterator
+
+from dslint.analysis.records import Observations
 from dslint.checks import (
     copy_on_read,
     cuda_default_device,
@@ -24,7 +27,8 @@ from dslint.checks import (
     unpicklable_state,
     unsharded_iterable,
 )
-from dslint.checks.common import Check
+from dslint.checks.common import Check, Methods
+from dslint.evidence import Finding
 
 CHECKS: dict[str, Check] = {
     rule.CODE: rule.check
@@ -51,3 +55,11 @@ CHECKS: dict[str, Check] = {
         copy_on_read,
     )
 }
+
+
+def findings(seen: Observations, codes: Collection[str], configured: Methods) -> Iterator[Finding]:
+    """What the rules with these codes find."""
+    for code, check in CHECKS.items():
+        if code in codes:
+            for found in check(seen, configured):
+                yield found if isinstance(found, Finding) else Finding(found)

@@ -126,7 +126,7 @@ def check(
     if outcome.diagnostics:
         from dslint.fix.offers import offered
 
-        offers = offered(outcome.diagnostics, read, outcome.settings.cache_dir)
+        offers = offered(outcome.diagnostics, outcome.checked)
         outcome = outcome._replace(diagnostics=fixing.without_refused(offers, mended) if fix else offers)
 
     warn_unchecked(outcome.unchecked)

@@ -9,8 +9,8 @@ import click
 
 from dslint.config import Overrides
 from dslint.diagnostic import Diagnostic
-from dslint.fix.converge import Mended, mend
-from dslint.fix.files import replace_file
+from dslint.fix.apply.converge import Mended, mend
+from dslint.fix.apply.files import replace_file
 from dslint.report import diff
 from dslint.report.text import counted, place, relative_path, visible
 from dslint.source.decoding import decode_document
@@ -24,11 +24,11 @@ def mend_paths(
     total = Mended([], [], [])
     for project, settings, _ in plan(paths, overrides, buffers):
         if project.named:
-            changes, applied, refused = mend(project, settings, unsafe, given)
-            total = Mended(total.changes + changes, total.applied + applied, total.refused + refused)
-    for finding in total.refused:
-        cause = "it would leave this finding, cause another, or not fit the file's format"
-        click.echo(f"warning: {place(finding.location)}: fix for {finding.code} left out: {cause}", err=True)
+            changes, applied, left_out = mend(project, settings, unsafe, given)
+            total = Mended(total.changes + changes, total.applied + applied, total.left_out + left_out)
+    for finding, reason in total.left_out:
+        where = place(finding.location)
+        click.echo(f"warning: {where}: fix for {finding.code} left out: {visible(reason)}", err=True)
     return total
 
 
@@ -41,7 +41,7 @@ def show_diff(mended: Mended) -> int:
 
 def without_refused(findings: list[Diagnostic], mended: Mended) -> list[Diagnostic]:
     """Stop offering the fixes that were tried and did not hold."""
-    refused = {(finding.code, finding.location) for finding in mended.refused}
+    refused = {(finding.code, finding.location) for finding, _ in mended.left_out}
     return [f._replace(fix=None) if (f.code, f.location) in refused else f for f in findings]
 
 

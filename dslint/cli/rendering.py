@@ -13,7 +13,7 @@ FOR_TOOLS = ("sarif", "github", "gitlab", "lsp")
 
 
 def render(outcome: Outcome, read: Callable[[str], Document], colour: bool) -> str:
-    diagnostics, unchecked, file_count, settings, _ = outcome
+    diagnostics, unchecked, file_count, settings, *_ = outcome
     as_json = settings.output_format == "json"
     if settings.statistics:
         from dslint.report import statistics

@@ -10,21 +10,19 @@ from dslint.analysis.program import Program
 from dslint.analysis.records import Observations
 from dslint.analysis.runs import run
 from dslint.checks import unreadable_source
-from dslint.checks.registry import CHECKS
+from dslint.checks.registry import findings
 from dslint.config import Settings
 from dslint.diagnostic import Diagnostic, Location, Related
 from dslint.engine.results import Outcome, merge
 from dslint.engine.safety import site_of
+from dslint.evidence import Finding
 
 _OBJECTS_BETWEEN_COLLECTIONS = 1_500_000
 
 
 def outcome_of(program: Program, entry: Entry, settings: Settings) -> Outcome:
-    def check(observations: Observations) -> tuple[Diagnostic, ...]:
-        checks = [check for code, check in CHECKS.items() if code in settings.selected]
-        return tuple(
-            merge(found for check in checks for found in check(observations, settings.start_methods))
-        )
+    def check(observations: Observations) -> tuple[Finding, ...]:
+        return tuple(merge(findings(observations, settings.selected, settings.start_methods)))
 
     program.consulted, program.parsed, program.refused = {entry.path}, set(), {}
     start = Location(program.sources[entry.path].document.path, None, 1, 1, 1, 1)
@@ -45,7 +43,7 @@ def outcome_of(program: Program, entry: Entry, settings: Settings) -> Outcome:
     script = start.path if entry.kind == "script" else None
     limit = f"the analysis of {what} ran out of budget, and did not follow this call"
     return Outcome(
-        (*check(result.observations), *unreadable),
+        (*check(result.observations), *map(Finding, unreadable)),
         tuple((place, check(observations)) for place, observations in result.alone.items()),
         frozenset(place for place in result.entered if program.may_lead(place[0])),
         result.received,

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeAlias
 
 from dslint.diagnostic import START_METHODS, Diagnostic, Location, Related
+from dslint.evidence import Evidence, Finding, frozen
 
 Place: TypeAlias = tuple[str, int | None, int]
 _SAME_FAULT = {"DSL202": "DSL201"}
@@ -30,7 +31,7 @@ class LoaderSite(NamedTuple):
 
 
 class Analysis(NamedTuple):
-    diagnostics: list[Diagnostic]
+    findings: list[Finding]
     unchecked: list[Related]
     commented: frozenset[str]
     """The files that may hold a suppression comment."""
@@ -38,12 +39,16 @@ class Analysis(NamedTuple):
     loader_calls: tuple[Location, ...] = ()
     """The loader calls that the text shows, whether a run reached them or not. Only found on request."""
 
+    @property
+    def diagnostics(self) -> list[Diagnostic]:
+        return [finding.diagnostic for finding in self.findings]
+
 
 class Outcome(NamedTuple):
     """What one entry point adds."""
 
-    diagnostics: tuple[Diagnostic, ...] = ()
-    alone: tuple[tuple[Place, tuple[Diagnostic, ...]], ...] = ()
+    findings: tuple[Finding, ...] = ()
+    alone: tuple[tuple[Place, tuple[Finding, ...]], ...] = ()
     entered: frozenset[Place] = frozenset()
     received: frozenset[Place] = frozenset()
     imported: frozenset[str] = frozenset()
@@ -51,38 +56,41 @@ class Outcome(NamedTuple):
     consulted: frozenset[str] = frozenset()
     loader_sites: tuple[LoaderSite, ...] = ()
     parsed: frozenset[str] = frozenset()
-    """The modules whose syntax errors are among its diagnostics."""
+    """The modules whose syntax errors are among its findings."""
 
 
-def merge(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
-    """One finding for each fault: the most severe, with the start methods of all as severe."""
+def merge(findings: Iterable[Finding]) -> list[Finding]:
+    """One finding for each fault. A fix must suit every loader that suffers it, so all evidence is kept."""
     kept: dict[tuple[str, Location], Diagnostic] = {}
-    for found in diagnostics:
+    evidence: dict[tuple[str, Location], dict[Evidence, None]] = {}
+    for found, some in findings:
         key = (_SAME_FAULT.get(found.code, found.code), found.location)
-        other = kept.setdefault(key, found)
-        if _SEVERITIES.index(found.severity) < _SEVERITIES.index(other.severity):
-            kept[key] = found
-        elif found.severity == other.severity and not set(found.start_methods) <= set(other.start_methods):
-            wider = found if len(found.start_methods) > len(other.start_methods) else other
-            methods = tuple(
-                method for method in START_METHODS if method in found.start_methods + other.start_methods
-            )
-            kept[key] = wider._replace(start_methods=methods)
-    return list(kept.values())
+        kept[key] = _graver(found, kept.get(key, found))
+        evidence.setdefault((found.code, found.location), {}).update(dict.fromkeys(some))
+    return [Finding(found, tuple(evidence[found.code, found.location])) for found in kept.values()]
+
+
+def _graver(found: Diagnostic, other: Diagnostic) -> Diagnostic:
+    """The more severe one, with the start methods of both if they are as severe."""
+    if found.severity != other.severity:
+        return min(found, other, key=lambda each: _SEVERITIES.index(each.severity))
+    if set(found.start_methods) <= set(other.start_methods):
+        return other
+    wider = found if len(found.start_methods) > len(other.start_methods) else other
+    methods = found.start_methods + other.start_methods
+    return wider._replace(start_methods=tuple(method for method in START_METHODS if method in methods))
 
 
 def analysis_from_json(stored: list[Any]) -> Analysis:
-    diagnostics, unchecked, commented, sites, _ = stored
-    return Analysis(
-        list(_diagnostics(diagnostics)), list(_steps(unchecked)), frozenset(commented), _sites(sites)
-    )
+    findings, unchecked, commented, sites, _ = stored
+    return Analysis(list(_findings(findings)), list(_steps(unchecked)), frozenset(commented), _sites(sites))
 
 
 def outcome_from_json(stored: list[Any]) -> Outcome:
-    diagnostics, alone, entered, received, imported, unchecked, consulted, sites, parsed = stored
+    findings, alone, entered, received, imported, unchecked, consulted, sites, parsed = stored
     return Outcome(
-        _diagnostics(diagnostics),
-        tuple((tuple(place), _diagnostics(found)) for place, found in alone),
+        _findings(findings),
+        tuple((tuple(place), _findings(found)) for place, found in alone),
         frozenset(map(tuple, entered)),
         frozenset(map(tuple, received)),
         frozenset(imported),
@@ -97,15 +105,18 @@ def _steps(stored: list[Any]) -> tuple[Related, ...]:
     return tuple(Related(Location(*location), message) for location, message in stored)
 
 
-def _diagnostics(stored: list[Any]) -> tuple[Diagnostic, ...]:
-    found: Iterable[Any] = (Diagnostic(*fields) for fields in stored)
+def _findings(stored: list[Any]) -> tuple[Finding, ...]:
+    found: Iterable[Any] = ((Diagnostic(*fields), evidence) for fields, evidence in stored)
     return tuple(
-        raw._replace(
-            location=Location(*raw.location),
-            start_methods=tuple(raw.start_methods),
-            related=_steps(raw.related),
+        Finding(
+            raw._replace(
+                location=Location(*raw.location),
+                start_methods=tuple(raw.start_methods),
+                related=_steps(raw.related),
+            ),
+            frozen(evidence),
         )
-        for raw in found
+        for raw, evidence in found
     )
 
 

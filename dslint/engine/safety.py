@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dslint.analysis.records import LoaderRecord, Observations, Workers
-from dslint.checks.registry import CHECKS
+from dslint.checks.registry import findings
 from dslint.config import Settings
 from dslint.diagnostic import START_METHODS
 from dslint.engine.results import LoaderSite
@@ -28,9 +28,7 @@ def site_of(loader: LoaderRecord, seen: Observations, script: str | None, settin
     )
     faults = {
         (method, found.code)
-        for code, check in CHECKS.items()
-        if code in settings.selected
-        for found in check(supposed, START_METHODS)
+        for found, _ in findings(supposed, settings.selected, START_METHODS)
         if found.severity != "note"
         for method in found.start_methods or START_METHODS
     }

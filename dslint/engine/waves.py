@@ -17,6 +17,7 @@ from dslint.engine.memory import Memory
 from dslint.engine.results import Analysis, Outcome, merge
 from dslint.engine.runner import Runner
 from dslint.engine.unread import syntax_errors
+from dslint.evidence import Finding
 from dslint.source.project import Project
 
 
@@ -39,13 +40,13 @@ def analyse_project(
 def _gather(program: Program, outcomes: list[Outcome], settings: Settings, *, may_fork: bool) -> Analysis:
     sources = program.sources
     received = {place for outcome in outcomes for place in outcome.received}
-    found = [diagnostic for outcome in outcomes for diagnostic in outcome.diagnostics]
+    found = [finding for outcome in outcomes for finding in outcome.findings]
     found += [
         d for outcome in outcomes for place, some in outcome.alone if place not in received for d in some
     ]
     if unreadable_source.CODE in settings.selected:
         parsed = {path for outcome in outcomes for path in outcome.parsed}
-        found += syntax_errors(program, parsed, may_fork=may_fork)
+        found += map(Finding, syntax_errors(program, parsed, may_fork=may_fork))
     commented = (sources[path].document for path in sources.paths)
     return Analysis(
         merge(found),

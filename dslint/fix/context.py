@@ -1,141 +1,85 @@
-"""What a fix works with: documents, their libcst trees, and helpers that turn nodes into edits."""
+"""What a fix works with: the evidence for its finding, and the project's files as text and as trees."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from functools import cache
+import re
+from collections.abc import Callable
+from functools import cache, cached_property
 from typing import TypeVar
 
-import libcst as cst
+from dslint import libraries
+from dslint.diagnostic import Diagnostic, Location
+from dslint.evidence import typed
+from dslint.fix.cst.imports import Imports
+from dslint.fix.cst.tree import Tree
+from dslint.fix.refusal import Refusal, require
+from dslint.report.text import relative_path
+from dslint.run import Checked
+from dslint.source.document import Document
+from dslint.source.project import matching
 
-from dslint.diagnostic import Edit, Location
-from dslint.fix.layout import Layout
-from dslint.source.document import Cell, Document
-from dslint.syntax.limits import past_limit
-
-Node = TypeVar("Node", bound=cst.CSTNode)
-
-
-class NoTreeError(Exception):
-    """The file or cell is gone, too long or does not parse. The finding then gets no fix."""
+T = TypeVar("T")
 
 
 class Context:
-    """`read(path)` gives a document. Documents and trees are kept, so that findings share them."""
+    """One project. Documents and trees are kept, so that findings share them."""
 
-    def __init__(self, read: Callable[[str], Document], max_rows: int) -> None:
+    def __init__(self, checked: Checked, max_rows: int) -> None:
+        self.project = checked.project
+        self._settings = checked.settings
+        self._evidence = {(found.code, found.location): some for found, some in checked.analysis.findings}
         self._max_rows = max_rows
-        self.read: Callable[[str], Document] = cache(read)
+        self._load: Callable[[str], Document] = cache(checked.project.read)
         self._trees: dict[tuple[str, int | None], Tree] = {}
+        self._imports: dict[str, Imports] = {}
+        self.files_read: set[str] = set()
+        self.searches: dict[str, list[str]] = {}
+
+    def evidence(self, diagnostic: Diagnostic, kind: type[T]) -> list[T]:
+        """One piece for each loader and entry point that led to the finding. A fix must suit them all."""
+        pieces = self._evidence.get((diagnostic.code, diagnostic.location), ())
+        require(pieces, "the code has changed since it was analysed")
+        return [typed(kind, piece) for piece in pieces]
+
+    @cached_property
+    def libraries(self) -> libraries.Libraries:
+        return libraries.load(self._settings.libraries)
+
+    def read(self, path: str) -> Document:
+        self.files_read.add(path)
+        return self._load(path)
+
+    def search(self, pattern: str) -> list[str]:
+        """The project's files whose text matches a regular expression."""
+        if pattern not in self.searches:
+            self.searches[pattern] = matching(pattern, self.project.files, self._load)
+        return self.searches[pattern]
+
+    def mentioning(self, *words: str) -> list[str]:
+        """The project's files that hold any of these names."""
+        return self.search("|".join(rf"{re.escape(word)}\b" for word in sorted(words))) if words else []
 
     def tree(self, location: Location) -> Tree:
-        """The tree of the file or cell that holds `location`. Raises NoTreeError."""
-        return self.tree_of(location.path, location.cell)
+        """The tree of the file or cell that holds `location`."""
+        return self._tree(location.path, location.cell)
 
-    def tree_of(self, path: str, number: int | None) -> Tree:
+    def trees(self, path: str) -> list[Tree]:
+        """The tree of a script, or of each cell of a notebook."""
+        document = self.read(path)
+        require(not document.problem, f"{relative_path(path)} cannot be read")
+        return [self._tree(path, cell.number) for cell in document.cells]
+
+    def imports(self, path: str) -> Imports:
+        if path not in self._imports:
+            self._imports[path] = Imports(self.trees(path), self.libraries.aliases)
+        return self._imports[path]
+
+    def _tree(self, path: str, number: int | None) -> Tree:
         if (path, number) not in self._trees:
             cell = next((cell for cell in self.read(path).cells if cell.number == number), None)
-            if cell is None or cell.text.count("\n") > self._max_rows:
-                raise NoTreeError
+            if cell is None:
+                raise Refusal(f"{relative_path(path)} cannot be read")
+            is_short = cell.text.count("\n") <= self._max_rows
+            require(is_short, f"{relative_path(path)} has more than {self._max_rows:,} lines")
             self._trees[path, number] = Tree(path, cell)
         return self._trees[path, number]
-
-
-class Tree:
-    """One parsed file or cell. `module` has magics neutralised; locations and text are the user's."""
-
-    def __init__(self, path: str, cell: Cell) -> None:
-        self.path = path
-        self.cell = cell
-        self.lines = cell.text.split("\n")
-        if past_limit(cell.code):
-            raise NoTreeError
-        try:
-            self.module = cst.parse_module(cell.code)
-        except (cst.ParserSyntaxError, cst.CSTValidationError):
-            raise NoTreeError from None
-        self._layout = Layout(self.module)
-        # Positions come from printing the tree, so they hold only if that gives the code back.
-        if self._layout.code.rstrip() != cell.code.rstrip():
-            raise NoTreeError
-        self._shifts = dict(cell.shifts)
-
-    def location_of(self, node: cst.CSTNode) -> Location:
-        """Without an expression's own parentheses, a definition's decorators, or a trailing comment."""
-        row, column, end_row, end_column = self._layout.range_of(node)
-        shift = self._shifts.get
-        return self.span(row, column + shift(row, 0) + 1, end_row, end_column + shift(end_row, 0) + 1)
-
-    def outer_location_of(self, node: cst.CSTNode) -> Location:
-        """With an expression's own parentheses."""
-        if not isinstance(node, cst.BaseExpression) or not node.lpar:
-            return self.location_of(node)
-        return self.span(*self.location_of(node.lpar[0])[2:4], *self.location_of(node.rpar[-1])[4:])
-
-    def span(self, row: int, column: int, end_row: int, end_column: int) -> Location:
-        return Location(self.path, self.cell.number, row, column, end_row, end_column)
-
-    def node_at(self, location: Location) -> cst.CSTNode:
-        """The innermost node that covers `location`, else the module. See also `enclosing`."""
-
-        def covers(node: cst.CSTNode) -> bool:
-            place = self.outer_location_of(node)
-            start = (self.rows_of(node)[0], 1) if getattr(node, "decorators", ()) else place[2:4]
-            return start <= location[2:4] and location[4:] <= place[4:]
-
-        def descend(node: cst.CSTNode) -> cst.CSTNode | None:
-            for child in self._layout.children(node):
-                if isinstance(child, cst.IndentedBlock):  # Its range leaves out its first decorators.
-                    if found := descend(child):
-                        return found
-                elif covers(child):
-                    return descend(child) or child
-            return None
-
-        return descend(self.module) or self.module
-
-    def parent(self, node: cst.CSTNode) -> cst.CSTNode | None:
-        return self._layout.parent(node)
-
-    def ancestors(self, node: cst.CSTNode) -> Iterator[cst.CSTNode]:
-        """From the parent up to the module."""
-        while (parent := self.parent(node)) is not None:
-            yield (node := parent)
-
-    def enclosing(self, node: cst.CSTNode, kind: type[Node]) -> Node | None:
-        """The node itself or its nearest ancestor of a kind."""
-        return next((step for step in (node, *self.ancestors(node)) if isinstance(step, kind)), None)
-
-    def walk(self, node: cst.CSTNode | None = None) -> Iterator[cst.CSTNode]:
-        """A node (by default the module) and all below it, in source order."""
-        return iter(self._layout.below(node or self.module))
-
-    def text_at(self, location: Location) -> str:
-        rows = self.lines[location.row - 1 : location.end_row]
-        rows[-1] = rows[-1][: location.end_column - 1]
-        rows[0] = rows[0][location.column - 1 :]
-        return "\n".join(rows)
-
-    def text_of(self, node: cst.CSTNode) -> str:
-        """The node as written, with its own parentheses."""
-        return self.text_at(self.outer_location_of(node))
-
-    def rows_of(self, node: cst.CSTNode) -> tuple[int, int]:
-        """The first and last row of a statement, with its decorators."""
-        decorators = getattr(node, "decorators", ())
-        return self.location_of(decorators[0] if decorators else node).row, self.location_of(node).end_row
-
-    def replace(self, node: cst.CSTNode, text: str) -> Edit:
-        """Replace a node, inside its own parentheses."""
-        return Edit(self.location_of(node), text)
-
-    def replace_rows(self, first: int, last: int, text: str) -> Edit:
-        """Replace whole rows by `text`, which is empty or ends in a line end."""
-        if last < len(self.lines):
-            return Edit(self.span(first, 1, last + 1, 1), text)
-        return Edit(self.span(first, 1, last, len(self.lines[-1]) + 1), text.removesuffix("\n"))
-
-    def insert_before(self, statement: cst.CSTNode, text: str) -> Edit:
-        """Put whole lines, already indented and each with its line end, above a statement."""
-        row = self.rows_of(statement)[0]
-        return Edit(self.span(row, 1, row, 1), text)

@@ -44,10 +44,10 @@ def code_actions(view: View, uri: str, place: types.Range, versioned: bool) -> l
 
 
 def _offers(view: View, finding: Diagnostic) -> Iterator[tuple[str, Sequence[Edit], bool]]:
-    from dslint.fix import fixes_for
+    from dslint.fix.proposing import with_fixes
 
     places = (finding.location, *(step.location for step in finding.related))
-    if not any(map(view.is_half_typed, places)) and (fix := fixes_for(finding, view.read)):
+    if not any(map(view.is_half_typed, places)) and (fix := with_fixes([finding], view.checked)[0].fix):
         title = fix.message[:1].upper() + fix.message[1:]
         yield title if fix.is_safe else f"{title} (unsafe)", fix.edits, fix.is_safe
     if finding.code not in _NOT_WORTH_HIDING and not view.is_half_typed(finding.location):

@@ -9,7 +9,7 @@ from dslint.config import Overrides, Settings
 from dslint.diagnostic import Diagnostic
 from dslint.engine.memory import Memory
 from dslint.errors import DslintError
-from dslint.run import check_project
+from dslint.run import Checked, check_project
 from dslint.source.document import Document
 from dslint.source.globs import is_within
 from dslint.source.project import Project
@@ -36,18 +36,23 @@ class Projects:
         self._known: dict[str, _Known] = {}
         self._errors: list[str] = []
 
-    def check(self, buffers: Mapping[str, Document], scope: Scope) -> tuple[list[Diagnostic], list[str]]:
-        """The findings in every file of those projects, and what could not be checked."""
+    def check(
+        self, buffers: Mapping[str, Document], scope: Scope
+    ) -> tuple[list[Diagnostic], list[Checked], list[str]]:
+        """The findings in every file of those projects, their analyses, and what could not be checked."""
         if self._planned_for != (scope, frozenset(buffers)):
             self._plan(buffers, scope)
             self._planned_for = scope, frozenset(buffers)
         findings: list[Diagnostic] = []
+        checked: list[Checked] = []
         errors = list(self._errors)
         for root, (files, settings, memory) in self._known.items():
-            found, analysis = check_project(Project(root, files, None, buffers), settings, memory)
+            project = Project(root, files, None, buffers)
+            found, analysis = check_project(project, settings, memory)
+            checked.append(Checked(project, settings, analysis))
             findings += found
             errors += [f"{place.location.path}: {place.message}" for place in analysis.unchecked]
-        return list(dict.fromkeys(findings)), errors
+        return list(dict.fromkeys(findings)), checked, errors
 
     def _plan(self, buffers: Mapping[str, Document], scope: Scope) -> None:
         """Walk the folders and read the settings, which is too slow to do for every key."""

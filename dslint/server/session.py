@@ -67,8 +67,8 @@ class Session:
     def _check(self, files: dict[str, list[Buffer]], scope: Scope, encoding: str) -> tuple[View, list[str]]:
         try:
             documents = self._drafts.documents(files)
-            findings, errors = self._projects.check(documents, scope)
-            return View(findings, files, documents, encoding), errors
+            findings, checked, errors = self._projects.check(documents, scope)
+            return View(findings, files, documents, encoding, checked), errors
         except Exception as error:
             logging.getLogger(__name__).debug("the check failed", exc_info=True)
             self._projects = Projects()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from lsprotocol import converters, types
 
 from dslint.diagnostic import Diagnostic, Location, Related
 from dslint.report.lsp import as_lsp, lsp_range
+from dslint.run import Checked
 from dslint.server.buffers import Buffer
 from dslint.source.decoding import read_document
 from dslint.source.document import Cell, Document
@@ -27,7 +28,9 @@ class View:
         files: Mapping[str, list[Buffer]],
         analysed: Mapping[str, Document],
         encoding: str,
+        checked: Sequence[Checked] = (),
     ) -> None:
+        self.checked = checked
         self._encoding: Any = encoding
         self._buffers = {(path, buffer.number): buffer for path in files for buffer in files[path]}
         self._documents = {path: Document(path, tuple(map(Buffer.cell, files[path]))) for path in files}

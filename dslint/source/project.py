@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping
 
 from dslint.source.decoding import read_document
 from dslint.source.document import Document
@@ -33,3 +34,9 @@ class Project:
 
     def exists(self, path: str) -> bool:
         return path in self.buffers or os.path.isfile(path)
+
+
+def matching(pattern: str, paths: Iterable[str], read: Callable[[str], Document]) -> list[str]:
+    """The files whose code matches a regular expression."""
+    search = re.compile(pattern).search
+    return [path for path in paths if any(search(cell.text) for cell in read(path).cells)]

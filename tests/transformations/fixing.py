@@ -1,8 +1,8 @@
 """Check that fixing a project ends in one run, and leaves code that parses."""
 
 from dslint.config import Overrides
-from dslint.fix.converge import mend
-from dslint.fix.files import replace_file
+from dslint.fix.apply.converge import mend
+from dslint.fix.apply.files import replace_file
 from dslint.workspace import plan
 
 from .programs import Program

@@ -14,7 +14,9 @@ from typing import NamedTuple
 import libcst as cst
 
 from dslint.diagnostic import Diagnostic, Edit, Fix
-from dslint.fix.context import Context, NoTreeError, Tree
+from dslint.fix.context import Context
+from dslint.fix.cst.tree import Tree
+from dslint.fix.refusal import Refusal
 from dslint.source.document import Document
 
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
@@ -117,7 +119,7 @@ def _symbols(code: str) -> symtable.SymbolTable:
     try:
         return symtable.symtable(plain, "<cell>", "exec")
     except SyntaxError:  # syntax that is newer than the running Python
-        raise NoTreeError from None
+        raise Refusal("the notebook has syntax that is newer than this Python") from None
 
 
 def _globals_read(table: symtable.SymbolTable, is_top: bool = True) -> Iterator[str]:

@@ -9,9 +9,10 @@ import libcst as cst
 
 from dslint import libraries
 from dslint.diagnostic import Diagnostic, Edit, Fix
-from dslint.fix.arguments import callee_name, keyword
-from dslint.fix.context import Context, Tree
-from dslint.fix.names import binds, reads
+from dslint.fix.context import Context
+from dslint.fix.cst.arguments import callee_name, keyword
+from dslint.fix.cst.names import binds, reads
+from dslint.fix.cst.tree import Tree
 
 _OPTION = "pin_memory"
 

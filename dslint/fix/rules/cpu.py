@@ -5,8 +5,8 @@ from __future__ import annotations
 import libcst as cst
 
 from dslint.diagnostic import Diagnostic, Edit, Fix
-from dslint.fix.arguments import callee_name, drop, keyword
-from dslint.fix.context import Tree
+from dslint.fix.cst.arguments import callee_name, drop, keyword
+from dslint.fix.cst.tree import Tree
 from dslint.report.text import place
 
 _TRANSFER_OPTIONS = ("device", "non_blocking")

@@ -6,11 +6,11 @@ from typing import TypeGuard
 
 import libcst as cst
 
-from dslint.fix.building import parse_line, require, spaced, with_body
-from dslint.fix.getstate import extended_getstate, new_getstate
-from dslint.fix.names import binds, targets, walk
-from dslint.fix.opening import Site, release, split
-from dslint.fix.shapes import is_attribute, mentions, on_self, sole
+from dslint.fix.cst.building import parse_line, require, spaced, with_body
+from dslint.fix.cst.names import binds, targets, walk
+from dslint.fix.cst.shapes import is_attribute, mentions, on_self, sole
+from dslint.fix.rules.getstate import extended_getstate, new_getstate
+from dslint.fix.rules.opening import Site, release, split
 
 _IN_THE_WAY = {"__slots__", "__reduce__", "__reduce_ex__", "__setattr__"}
 

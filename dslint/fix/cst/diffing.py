@@ -5,7 +5,7 @@ from __future__ import annotations
 import libcst as cst
 
 from dslint.diagnostic import Edit
-from dslint.fix.context import Tree
+from dslint.fix.cst.tree import Tree
 
 
 def edit_towards(tree: Tree, module: cst.Module) -> Edit | None:

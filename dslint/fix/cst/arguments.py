@@ -5,7 +5,7 @@ from __future__ import annotations
 import libcst as cst
 
 from dslint.diagnostic import Edit
-from dslint.fix.context import Tree
+from dslint.fix.cst.tree import Tree
 
 
 def keyword(call: cst.Call, name: str) -> cst.Arg | None:

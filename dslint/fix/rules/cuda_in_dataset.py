@@ -5,8 +5,9 @@ from __future__ import annotations
 import libcst as cst
 
 from dslint.diagnostic import Diagnostic, Fix
-from dslint.fix.context import Context, Tree
-from dslint.fix.cpu import keep_on_cpu
+from dslint.fix.context import Context
+from dslint.fix.cst.tree import Tree
+from dslint.fix.rules.cpu import keep_on_cpu
 
 
 def fix(diagnostic: Diagnostic, context: Context) -> Fix | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-CASES = Path(__file__).parent / "cases"
+CASES = Path(__file__).parents[1] / "cases"
 LAUNCH = """\
 import multiprocessing, runpy, sys
 multiprocessing.set_start_method(sys.argv.pop())
@@ -131,5 +131,5 @@ def test_offering_fixes_does_not_import_the_slow_matchers(project):
     project.write({"train.py": f'{script}\nif __name__ == "__main__":\n    list({loader})\n'})
     result = project.run("--output-format", "json", env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert {found["code"] for found in json.loads(result.stdout) if found["fix"]} == {"DSL201", "DSL402"}
-    assert "dslint.fix.lazy_property" in result.stderr
+    assert "dslint.fix.rules.lazy_property" in result.stderr
     assert "libcst.matchers" not in result.stderr

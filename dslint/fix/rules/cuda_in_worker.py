@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dslint.diagnostic import Diagnostic, Fix
 from dslint.fix.context import Context
-from dslint.fix.cpu import keep_on_cpu
+from dslint.fix.rules.cpu import keep_on_cpu
 
 
 def fix(diagnostic: Diagnostic, context: Context) -> Fix | None:

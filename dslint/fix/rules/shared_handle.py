@@ -9,13 +9,14 @@ import libcst as cst
 
 from dslint import libraries
 from dslint.diagnostic import Diagnostic, Edit, Fix, Location
-from dslint.fix.building import Unfixable
-from dslint.fix.context import Context, Tree
-from dslint.fix.lazy_property import rewritten
-from dslint.fix.names import binds, reads, walk
-from dslint.fix.opening import Site
-from dslint.fix.rewriting import edit_replacing
-from dslint.fix.shapes import calls, is_preamble, mentions, sole
+from dslint.fix.context import Context
+from dslint.fix.cst.building import Unfixable
+from dslint.fix.cst.diffing import edit_replacing
+from dslint.fix.cst.names import binds, reads, walk
+from dslint.fix.cst.shapes import calls, is_preamble, mentions, sole
+from dslint.fix.cst.tree import Tree
+from dslint.fix.rules.lazy_property import rewritten
+from dslint.fix.rules.opening import Site
 
 _HOLDER = re.compile(r"`(.*)` holds (.*) when workers start")
 # Opening these again would truncate or lock the file, or give an empty database.

@@ -5,8 +5,9 @@ from __future__ import annotations
 import libcst as cst
 
 from dslint.diagnostic import Diagnostic, Edit, Fix
-from dslint.fix.arguments import callee_name, drop, keyword
-from dslint.fix.context import Context, Tree
+from dslint.fix.context import Context
+from dslint.fix.cst.arguments import callee_name, drop, keyword
+from dslint.fix.cst.tree import Tree
 
 _NEUTRAL = {
     "persistent_workers": "False",

@@ -6,8 +6,8 @@ import libcst as cst
 
 from dslint.diagnostic import Diagnostic, Fix
 from dslint.fix.context import Context
-from dslint.fix.guarding import guarded
-from dslint.fix.rewriting import edit_towards
+from dslint.fix.cst.diffing import edit_towards
+from dslint.fix.rules.guarding import guarded
 
 
 def fix(diagnostic: Diagnostic, context: Context) -> Fix | None:

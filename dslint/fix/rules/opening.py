@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from dslint.fix.building import parse_line, require, with_body, with_self_attribute
-from dslint.fix.names import binds, local_names, parameter_names, reads, root, targets, walk
-from dslint.fix.shapes import assigns, calls, dotted, is_attribute, mentions, on_self, sole
+from dslint.fix.cst.building import parse_line, require, with_body, with_self_attribute
+from dslint.fix.cst.names import binds, local_names, parameter_names, reads, root, targets, walk
+from dslint.fix.cst.shapes import assigns, calls, dotted, is_attribute, mentions, on_self, sole
 
 _CONSTRUCTORS = ("__init__", "__post_init__")
 

@@ -8,10 +8,11 @@ from itertools import count, islice
 import libcst as cst
 
 from dslint.diagnostic import Diagnostic, Edit, Fix
-from dslint.fix.captures import captured
-from dslint.fix.context import Context, Tree
-from dslint.fix.names import binds, reads
-from dslint.fix.shapes import is_preamble
+from dslint.fix.context import Context
+from dslint.fix.cst.names import binds, reads
+from dslint.fix.cst.shapes import is_preamble
+from dslint.fix.cst.tree import Tree
+from dslint.fix.rules.captures import captured
 
 # These mean something else outside the class or function where they stand.
 _PLACE_BOUND = re.compile(r"super|__class__|locals|eval|exec|__\w*(?<!__)")

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import libcst as cst
 
-from dslint.fix.building import Unfixable, parse_line, require, spaced, with_body
-from dslint.fix.names import walk
-from dslint.fix.shapes import calls, dotted, mentions, on_self, sole
+from dslint.fix.cst.building import Unfixable, parse_line, require, spaced, with_body
+from dslint.fix.cst.names import walk
+from dslint.fix.cst.shapes import calls, dotted, mentions, on_self, sole
 
 
 def new_getstate(slot: str) -> cst.CSTNode:

@@ -9,9 +9,10 @@ import pytest
 from dslint import Edit, Location
 from dslint.cli.fixing import mend_paths
 from dslint.config import Overrides
-from dslint.fix import ROWS_TO_OFFER, converge
-from dslint.fix.files import replace_file
-from dslint.fix.rewrite import rewrite
+from dslint.fix.apply import converge
+from dslint.fix.apply.encoding import rewrite
+from dslint.fix.apply.files import replace_file
+from dslint.fix.proposing import ROWS_TO_OFFER
 
 ALL = ("--fix", "--unsafe-fixes")
 HEAD = "import torch\nfrom torch.utils.data import DataLoader\n"
@@ -198,7 +199,7 @@ def test_one_failing_fix_does_not_cost_an_analysis_for_each_of_the_others(projec
     analyses, check = [], converge.check_project
     monkeypatch.setattr(converge, "check_project", lambda *given: analyses.append(given) or check(*given))
     mended = mend_paths([str(project.root)], Overrides(), True, {})
-    assert (len(mended.applied), [finding.code for finding in mended.refused]) == (24, ["DSL101"])
+    assert (len(mended.applied), [finding.code for finding, _ in mended.left_out]) == (24, ["DSL101"])
     assert len(analyses) < 16
 
 

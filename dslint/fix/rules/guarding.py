@@ -9,7 +9,7 @@ from itertools import groupby
 import libcst as cst
 from libcst.helpers import get_full_name_for_node
 
-from dslint.fix.names import binds, local_names, reads, root, targets, walk
+from dslint.fix.cst.names import binds, local_names, reads, root, targets, walk
 
 _TEST = '__name__ == "__main__"'
 _GUARD = re.compile(r"""__name__ *== *["']__main__["']|["']__main__["'] *== *__name__""")

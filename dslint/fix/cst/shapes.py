@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from dslint.fix.names import targets, walk
+from dslint.fix.cst.names import targets, walk
 
 
 def dotted(node: cst.CSTNode) -> str | None:

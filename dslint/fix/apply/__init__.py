@@ -1,0 +1,1 @@
+"""Apply fixes: in memory until none is left, and then to the files."""

@@ -1,0 +1,1 @@
+"""Helpers on libcst trees. They know no rule."""
