@@ -104,9 +104,8 @@ def _needs(target: _Statement, statements: list[_Statement]) -> _Needs | None:
 
 
 def _statements(document: Document, context: Context) -> Iterator[_Statement]:
-    for cell in document.cells:
-        if cell.writes is None:
-            tree = context.tree_of(document.path, cell.number)
+    for tree in context.trees(document.path):
+        if tree.cell.writes is None:
             for node in tree.module.body:
                 table = _symbols(tree.module.code_for_node(node))
                 binds = {s.get_name() for s in table.get_symbols() if s.is_assigned() or s.is_imported()}
