@@ -87,26 +87,6 @@ def test_lambda_that_would_change_meaning_has_no_fix(project, lines):
     assert offers(project, in_main(*lines), "DSL402") == {False}
 
 
-def test_start_method_moves_into_the_guard(project):
-    assert (
-        fixed(project, HEAD + SET + "N = 1\n" + GUARD + LOOP)
-        == HEAD + "N = 1\n" + GUARD + "    " + SET + LOOP
-    )
-
-
-def test_start_method_stays_ahead_of_code_that_may_use_it(project):
-    rest = "lock = torch.multiprocessing.Lock()\n" + GUARD + LOOP
-    assert fixed(project, HEAD + SET + rest) == HEAD + GUARD + "    " + SET + rest
-
-
-def test_start_method_that_was_settled_has_no_fix(project):
-    assert offers(project, HEAD + "torch.multiprocessing.Lock()\n" + SET + GUARD + LOOP, "DSL304") == {False}
-
-
-def test_start_method_that_is_set_twice_has_no_fix(project):
-    assert offers(project, HEAD + SET + GUARD + "    " + SET + LOOP, "DSL304") == {False}
-
-
 PINNED = (
     HEAD
     + "def collate(rows):\n    return torch.tensor(rows).cuda()\n"

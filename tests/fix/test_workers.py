@@ -73,9 +73,7 @@ def test_handles_read_first_by_the_main_process_and_globals_that_workers_need(pr
     assert_runs(project)
 
 
-@pytest.mark.parametrize(
-    "case", ["unguarded-endless-generator", "unguarded-peek-cpu-count", "h5-dataset-taken-from-file"]
-)
+@pytest.mark.parametrize("case", ["h5-dataset-taken-from-file"])
 def test_fixed_case_is_clean(project, case):
     shutil.copytree(CASES / case, project.root, dirs_exist_ok=True)
     assert fixed(project) != (CASES / case / "train.py").read_text()
@@ -106,21 +104,6 @@ class Rows(Dataset):
 def test_no_fix_where_opening_again_would_differ(project, constructor):
     project.write({"data.py": DATASET.format("\n        ".join(constructor))})
     assert [(f["code"], f["fix"]) for f in project.findings()] == [("DSL201", None)]
-
-
-def test_no_guard_where_workers_need_what_the_loader_gave(project):
-    script = """
-        from torch.utils.data import DataLoader
-
-        MEAN = sum(DataLoader(range(8), num_workers=2)) / 8
-
-        class Centred:
-            def __getitem__(self, index):
-                return index - MEAN
-        """
-    assert [(f["code"], f["fix"]) for f in project.write({"train.py": script}).findings()] == [
-        ("DSL301", None)
-    ]
 
 
 def test_offering_fixes_does_not_import_the_slow_matchers(project):

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 import libcst as cst
 
+from dslint.fix.cst.guards import is_guard
 from dslint.fix.cst.names import COMPREHENSIONS, binds, local_names, parameter_names, reads, targets, walk
 from dslint.fix.cst.tree import Tree
-from dslint.fix.rules.guarding import is_guard
 
 _SCOPES = (cst.FunctionDef, cst.ClassDef, cst.Lambda)
 

@@ -8,9 +8,9 @@ from dslint.diagnostic import Diagnostic, Fix
 from dslint.fix.context import Context
 from dslint.fix.cst.arguments import callee_name
 from dslint.fix.cst.diffing import edit_towards
+from dslint.fix.cst.guards import is_guard
 from dslint.fix.cst.names import binds, reads
 from dslint.fix.cst.tree import Tree
-from dslint.fix.rules.guarding import is_guard
 
 _MESSAGE = "set the start method under the main guard"
 
