@@ -99,6 +99,32 @@ class HandleKind(NamedTuple):
     """Not a handle, only something that cannot be pickled."""
 
 
+class Mode(NamedTuple):
+    """The argument of an opening call that says whether it only reads."""
+
+    argument: str
+    values: tuple[bool | int | str, ...]
+    position: int | None = None
+    required: bool = False
+    """The default is none of `values`."""
+
+
+class Reopening(NamedTuple):
+    """What a program may do with a kind of handle, if a second one is to give the same data."""
+
+    mode: Mode | None = None
+    stateless: bool = False
+    """No method changes what a later one returns."""
+    reads: tuple[str, ...] = ()
+    seeks: tuple[str, ...] = ()
+    seek_targets: tuple[str, ...] = ()
+    """If there are any, a method in `seeks` is a setting unless its first argument is one of these."""
+    advances: tuple[str, ...] = ()
+    settings: tuple[str, ...] = ()
+    queries: tuple[str, ...] = ()
+    writing_options: tuple[str, ...] = ()
+
+
 class Table(Generic[T]):
     """Values by dotted name, where a key may be a pattern with `*`."""
 
@@ -130,6 +156,8 @@ class Libraries(NamedTuple):
     handles: dict[str, HandleKind]
     openers: Table[tuple[HandleKind, ...]]
     """From a call to the kinds that it may open, those with a condition first."""
+    reopening: Table[Reopening]
+    """By the id of a kind of handle."""
 
 
 def load(user: Mapping[str, Any]) -> Libraries:
@@ -166,6 +194,7 @@ def load(user: Mapping[str, Any]) -> Libraries:
         members=members,
         handles=handles,
         openers=Table(openers),
+        reopening=kinds("reopening", _reopening),
     )
 
 
@@ -197,6 +226,10 @@ def _handle_kind(name: str, entry: Mapping[str, Any]) -> HandleKind:
     return HandleKind(id=name, **fields)
 
 
+def _reopening(mode: Mapping[str, Any] | None = None, **fields: Any) -> Reopening:
+    return Reopening(Mode(**_fields(mode)) if mode else None, **fields)
+
+
 # Each shape is named as an error message calls it.
 _TEXT = "a string"
 _FLAG = "true or false"
@@ -204,6 +237,7 @@ _NAMES = "a list of strings"
 _TABLE = "a table"
 _INDEX = "a whole number from 0"
 _SCALAR = "a string, a whole number, true or false"
+_VALUES = "a list of strings, whole numbers, true or false"
 _TEXTS = "a table of strings"
 _SCALARS = "a table of strings, whole numbers, true or false"
 _FITS: dict[str, Callable[[Any], bool]] = {
@@ -213,6 +247,7 @@ _FITS: dict[str, Callable[[Any], bool]] = {
     _TABLE: lambda value: isinstance(value, Mapping),
     _INDEX: lambda value: type(value) is int and value >= 0,
     _SCALAR: lambda value: isinstance(value, str | int),
+    _VALUES: lambda value: isinstance(value, list) and all(map(_FITS[_SCALAR], value)),
     _TEXTS: lambda value: isinstance(value, Mapping) and all(map(_FITS[_TEXT], value.values())),
     _SCALARS: lambda value: isinstance(value, Mapping) and all(map(_FITS[_SCALAR], value.values())),
 }
@@ -235,7 +270,15 @@ _KIND_KEYS = {
         **dict.fromkeys(["calls", "plain", "loads"], _NAMES),
         **dict.fromkeys(["when", "parts"], _TABLE),
     },
+    "reopening": {
+        "like": _TEXT,
+        "mode": _TABLE,
+        "stateless": _FLAG,
+        **dict.fromkeys(["reads", "seeks", "seek-targets", "advances", "settings"], _NAMES),
+        **dict.fromkeys(["queries", "writing-options"], _NAMES),
+    },
 }
+_MODE_KEYS = {"argument": _TEXT, "position": _INDEX, "values": _VALUES, "required": _FLAG}
 _WHEN_TESTS = {"equals": _SCALAR, "suffix": _TEXT, "contains-any": _TEXT}
 
 
@@ -256,6 +299,11 @@ def validate(table: Mapping[str, Any]) -> None:
             earlier.append(name)
     for name, entry in table.get("handles", {}).items():
         _check_handle(entry, {*table["handles"], *_shipped_keys("handles")}, f'handles."{name}"')
+    for name, entry in table.get("reopening", {}).items():
+        if "mode" in entry:
+            _check_keys(entry["mode"], _MODE_KEYS, f'reopening."{name}".mode')
+            if not {"argument", "values"} <= entry["mode"].keys():
+                raise ValueError(f'`reopening."{name}".mode` needs `argument` and `values`')
 
 
 def _shipped_keys(section: str) -> list[str]:

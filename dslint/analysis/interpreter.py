@@ -21,6 +21,7 @@ from dslint.analysis.language.names import Names
 from dslint.analysis.language.operators import Operators
 from dslint.analysis.language.statements import Statements
 from dslint.analysis.models.datasets import Datasets
+from dslint.analysis.models.file_history import FileHistory
 from dslint.analysis.models.gpu import Gpu
 from dslint.analysis.models.handles import Handles
 from dslint.analysis.models.library import Library
@@ -69,6 +70,7 @@ class Interpreter:
         self.processes = Processes(self)
         self.gpu: Gpu = Gpu(self)
         self.handles = Handles(self)
+        self.file_history: FileHistory = FileHistory(self)
         self.datasets = Datasets(self)
         self.loaders = Loaders(self)
         self.pickling = Pickling(self)

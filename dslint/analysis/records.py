@@ -40,6 +40,38 @@ class GpuUse(NamedTuple):
     source: Location | None = None
 
 
+class Home(NamedTuple):
+    """The attribute, of an object of the user's own class, that is nearest to a handle."""
+
+    attribute: str
+    stored: Location
+
+
+ObstacleKind = Literal[
+    "kind", "may-write", "argument", "in-memory", "replaced", "overwritten", "folder", "command", "temporary"
+]
+
+
+class Obstacle(NamedTuple):
+    """Why a worker that made the opening call again might get other data."""
+
+    kind: ObstacleKind
+    span: Location
+
+
+class Opening(NamedTuple):
+    """One run, in the main process, of a call that opens a handle."""
+
+    call: str
+    kind: str
+    trail: tuple[Location, ...]
+    obstacle: Obstacle | None
+    accesses: tuple[tuple[str, Location], ...]
+    """Where each attribute of the objects that opened it was read or set."""
+    changes_seen: tuple[Location, ...]
+    """The calls that change files, and that were weighed in looking for an obstacle."""
+
+
 class Handle(NamedTuple):
     """A handle that exists when the workers start. One without a holder is global."""
 
@@ -54,6 +86,7 @@ class Handle(NamedTuple):
     is_lazy: bool
     """Worker code would have opened it for itself."""
     at_import: bool
+    home: Home | None = None
 
 
 class Definition(NamedTuple):
@@ -218,3 +251,4 @@ class Observations(NamedTuple):
     start_method_calls: tuple[StartMethodCall, ...] = ()
     lost_totals: tuple[tuple[LoaderRecord, LostWrite], ...] = ()
     stale_writes: tuple[StaleWrite, ...] = ()
+    openings: tuple[Opening, ...] = ()

@@ -12,7 +12,7 @@ from dslint.analysis.entries import Entry, Place
 from dslint.analysis.frames import Frame
 from dslint.analysis.interpreter import Interpreter
 from dslint.analysis.program import Program
-from dslint.analysis.records import LoaderRecord, Observations, Workers
+from dslint.analysis.records import LoaderRecord, Observations, Opening, Workers
 from dslint.analysis.sent import walk
 from dslint.analysis.values import NONE, UNDER_MAIN_GUARD, Class, Function, Instance, Module, Stream, Value
 from dslint.diagnostic import Location
@@ -67,6 +67,7 @@ def _run(vm: Interpreter, entry: Entry) -> Run:
     if entry.kind != "datasets":
         _call_loader_methods(vm)
     vm.loaders.start_the_rest()
+    openings = _openings(vm, vm.loaders.records)
     alone = _datasets_alone(vm)
     return Run(
         Observations(
@@ -76,6 +77,7 @@ def _run(vm: Interpreter, entry: Entry) -> Run:
             tuple(vm.processes.raising.values()),
             tuple(vm.effects.lost.values()),
             tuple(vm.effects.stale.values()),
+            openings,
         ),
         alone,
         frozenset(span[:3] for span in vm.calls.entered),
@@ -144,7 +146,16 @@ def _datasets_alone(vm: Interpreter) -> dict[Place, Observations]:
             held = walk(vm, {"dataset": instance}, cls.span, pickled=False)
             if len(found) < _MAX_OBJECTS_OF_ONE_CLASS and not any(map(vm.loaders.is_loader, held)):
                 found.append(vm.state.attempt(instance.path, partial(_survey, vm, instance, cls))[0])
-    return {place: Observations(tuple(found), ()) for place, found in records.items()}
+    if records:
+        vm.file_history.workers_read()  # out of sight
+    return {
+        place: Observations(tuple(found), openings=_openings(vm, found)) for place, found in records.items()
+    }
+
+
+def _openings(vm: Interpreter, loaders: list[LoaderRecord]) -> tuple[Opening, ...]:
+    spans = {handle.trail[-1] for loader in loaders for handle in loader.contents.handles}
+    return tuple(dict.fromkeys(vm.file_history.openings(spans))) if spans else ()
 
 
 def _survey(vm: Interpreter, dataset: Instance, cls: Class) -> LoaderRecord:

@@ -12,7 +12,7 @@ from dslint.analysis.choices import conflicts, options_of, possibilities
 from dslint.analysis.frames import Worker
 from dslint.analysis.part import Part
 from dslint.analysis.pickled import definition, unpicklable
-from dslint.analysis.records import Contents, Draw, GpuUse, GpuValue, Handle, Holder, LargeObject
+from dslint.analysis.records import Contents, Draw, GpuUse, GpuValue, Handle, Holder, Home, LargeObject
 from dslint.analysis.sent import Reached, walk
 from dslint.analysis.values import (
     FROM_WORKER_ID,
@@ -222,10 +222,11 @@ class Workers(Part):
                 holder = holder._replace(pickled=False)
             if not used and not (holder and holder.pickled and kind.pickle):
                 continue
+            places = reached[resource].places if resource in reached else ()
             if whole not in lazy:
-                places = reached[resource].places if resource in reached else ()
                 lazy[whole] = not kind.state and self._is_lazy(whole, places, sent, worker, span)
-            yield Handle(kind, resource.under_fork, whole.trail, holder, used, lazy[whole], whole.at_import)
+            found = Handle(kind, resource.under_fork, whole.trail, holder, used, lazy[whole], whole.at_import)
+            yield found._replace(home=_home(places))
 
     def _is_lazy(
         self,
@@ -249,6 +250,14 @@ class Workers(Part):
                     if where not in reopened or where == handle.trail[-1]:
                         return True
         return False
+
+
+def _home(places: tuple[tuple[Store, Hashable], ...]) -> Home | None:
+    for store, key in places:
+        if not isinstance(store, (Sequence, Mapping)):
+            is_own = isinstance(store, Instance) and isinstance(store.cls, Class) and key in store.writes
+            return Home(str(key), store.writes[key].span) if is_own else None
+    return None
 
 
 def _type_name(value: Value) -> str:

@@ -3,12 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from dslint.analysis.records import Handle, LoaderRecord, Observations
+from dslint.analysis.records import Handle, Home, LoaderRecord, Observations, Opening
 from dslint.checks.common import PICKLING, Methods, handed_over, in_play, severity, step, stores, story
 from dslint.diagnostic import Diagnostic
+from dslint.evidence import Finding
 
 CODE = "DSL201"
+
+
+class HeldHandle(NamedTuple):
+    """Where the handle is kept, and each run of the call that opens it."""
+
+    home: Home | None
+    openings: tuple[Opening, ...]
 
 
 def failures(handle: Handle, loader: LoaderRecord, configured: Methods) -> tuple[Methods, str]:
@@ -25,7 +34,7 @@ def failures(handle: Handle, loader: LoaderRecord, configured: Methods) -> tuple
     return shared + refused, " ".join(details)
 
 
-def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
+def check(seen: Observations, configured: Methods) -> Iterator[Finding]:
     for loader in seen.loaders:
         for handle in loader.contents.handles:
             methods, detail = failures(handle, loader, configured)
@@ -33,7 +42,7 @@ def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
                 continue
             opened = handle.trail[-1]
             steps = [*stores(handle.holder), handed_over(loader), *step(handle.used, "used in a worker here")]
-            yield Diagnostic(
+            found = Diagnostic(
                 CODE,
                 "shared-handle",
                 severity(loader),
@@ -49,3 +58,5 @@ def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
                 start_methods=methods,
                 related=story(opened, steps),
             )
+            openings = tuple(opening for opening in seen.openings if opening.trail[-1] == opened)
+            yield Finding(found, (HeldHandle(handle.home, openings),))

@@ -102,6 +102,8 @@ class Attributes(Part):
 
     def _of_instance(self, owner: Instance, name: str, span: Location) -> Value:
         vm = self.vm
+        if owner in vm.file_history.accesses:
+            vm.file_history.accesses[owner].add((name, span))
         own = self.state.read(owner, name)
         if not may_be_missing(own):
             return vm.effects.read(owner, name, own, span)
@@ -196,6 +198,8 @@ class Attributes(Part):
         if isinstance(owner, Choice):
             return self.state.each(owner, lambda item: self.set(item, name, value, span))
         if isinstance(owner, Instance):
+            if owner in vm.file_history.accesses:
+                vm.file_history.accesses[owner].add((name, span))
             shared = self.in_lineage(owner.lineage, name)
             if isinstance(shared, Descriptor) and shared.setter and value is not MISSING:
                 return vm.calls.call(shared.setter, Arguments(owner, value), span)

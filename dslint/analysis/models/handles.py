@@ -50,6 +50,7 @@ class Handles(Part):
         if kind.wraps and isinstance(source, Resource):
             self.use(source, span)
             resource.under_fork = source.under_fork
+        self.vm.file_history.opened(name, resource, path or source or Unknown(), arguments)
         return resource
 
     def _make(self, kind: HandleKind, span: Location) -> Resource:
@@ -139,7 +140,9 @@ class Handles(Part):
         is_lock = isinstance(manager, Instance) and self.vm.library.role_of(manager.cls) == "process-lock"
         if worker:
             worker.locks_held += is_lock
+        self.vm.file_history.enter(manager)
         yield
+        self.vm.file_history.leave(manager)
         if worker:
             worker.locks_held -= is_lock
         if isinstance(manager, Resource):

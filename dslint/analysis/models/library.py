@@ -8,6 +8,7 @@ from dslint.analysis.models import (
     builtins,
     commands,
     config_files,
+    file_history,
     frameworks,
     functions,
     gpu_calls,
@@ -56,6 +57,7 @@ ROLES: dict[str, Role] = {
     **builtins.ROLES,
     **commands.ROLES,
     **config_files.ROLES,
+    **file_history.ROLES,
     **frameworks.ROLES,
     **functions.ROLES,
     **gpu_calls.ROLES,
@@ -143,6 +145,8 @@ class Library(Part):
             return vm.randomness.method(receiver, name, arguments, span)
         if isinstance(receiver, Resource):
             return vm.handles.method(receiver, name, arguments, span)
+        if name in self.tables.members["cleans-up"]:
+            vm.file_history.cleans_up(receiver, span)
         if isinstance(receiver, Stream) and name in ("next", "__next__"):
             return vm.containers.any_element(receiver, span)
         if isinstance(receiver, Instance):

@@ -136,6 +136,7 @@ class Loaders(Part):
             vm.processes.start_process(built.site)
         if vm.worker or conflicts(built.path, self.state.path):
             return batch
+        vm.file_history.workers_read()
         if span:
             self.started.append((loader, span))
         at_import = vm.frame.trail(span) if span and self.is_importing else ()
@@ -252,6 +253,8 @@ class Loaders(Part):
         try:
             yield
         finally:
+            if self.being_fed[before:]:
+                self.vm.file_history.workers_read()
             self.vm.effects.finished_feeding(self.being_fed[before:])
             del self.being_fed[before:]
 

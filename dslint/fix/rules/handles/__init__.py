@@ -1,0 +1,1 @@
+"""The proofs and the rewrite behind the fix of DSL201."""
