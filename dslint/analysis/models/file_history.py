@@ -20,6 +20,7 @@ from dslint.analysis.values import (
     Const,
     External,
     Instance,
+    Member,
     Resource,
     Unknown,
     Value,
@@ -48,6 +49,9 @@ class _Change(NamedTuple):
 
 
 class _Temporary(NamedTuple):
+    """A file, a folder or a working directory that lasts as long as an object or its `with` block."""
+
+    kind: ObstacleKind
     span: Location
     frame: Frame
     when: int
@@ -70,6 +74,8 @@ class FileHistory(Part):
             self.changed("overwritten", path, handle.trail[-1])
         if self.vm.worker:
             return
+        if self.tables.calls.get(call) == "temporary-path" and not _is_false(arguments.named.get("delete")):
+            self.make_temporary("temporary", handle, handle.trail[-1])
         owners = tuple(frame.receiver for frame in self._stack() if isinstance(frame.receiver, Instance))
         for owner in owners:
             self.accesses.setdefault(owner, set())
@@ -85,7 +91,7 @@ class FileHistory(Part):
             if not all(reads) or (mode.required and not reads):
                 return "may-write"
         values = [item for value in arguments.values() for item in possibilities(value)]
-        if not all(is_simple(item) or isinstance(item, External) for item in values):
+        if not all(is_simple(item) or isinstance(item, External) or _is_name(item) for item in values):
             return "argument"
         is_private = any(pieces_of(item)[0] in ("", ":memory:") for item in possibilities(path))
         return "in-memory" if is_private else None
@@ -93,8 +99,8 @@ class FileHistory(Part):
     def changed(self, kind: ObstacleKind, path: Value | None, span: Location) -> None:
         self._changes.append(_Change(kind, path, span, tick(), frozenset(self.vm.loops)))
 
-    def make_temporary(self, folder: Value, span: Location) -> None:
-        self._temporaries[folder] = _Temporary(span, self.vm.frame, tick())
+    def make_temporary(self, kind: ObstacleKind, folder: Value, span: Location) -> None:
+        self._temporaries[folder] = _Temporary(kind, span, self.vm.frame, tick())
 
     def enter(self, manager: Value) -> None:
         self._entered.add(manager)
@@ -108,11 +114,12 @@ class FileHistory(Part):
         made = self._temporaries.pop(folder)
         # Only what was opened since it was made can lie in it.
         if any(opened.when > made.when for opened in self._opened):
-            self.changed("temporary", None, made.span)
+            self.changed(made.kind, None, made.span)
 
     def cleans_up(self, folder: Value, span: Location) -> None:
-        if self._temporaries.pop(folder, None):
-            self.changed("temporary", None, span)
+        if folder in self._temporaries:
+            self._temporaries[folder] = self._temporaries[folder]._replace(span=span)
+            self._expire(folder)
 
     def workers_read(self) -> None:
         """Workers start, or are still running."""
@@ -156,6 +163,16 @@ class FileHistory(Part):
         if change.kind == "command":
             return any(_names(*pair) for pair in pairs)
         return self.has_links or not all(_are_apart(*pair) for pair in pairs)
+
+
+def _is_false(value: Value | None) -> bool:
+    return isinstance(value, Const) and value.value is False
+
+
+def _is_name(value: Value) -> bool:
+    """Whether it is another handle's path, or some such plain attribute."""
+    whole = value.receiver if isinstance(value, Member) else None
+    return isinstance(value, Member) and isinstance(whole, Resource) and value.name in whole.kind.plain
 
 
 def _file_name(path: Value) -> tuple[str, bool]:
@@ -203,10 +220,15 @@ def _links(call: Call) -> Value:
     return BUILTIN_ROLES["plain"](call)
 
 
-def _temporary_folder(call: Call) -> Value:
-    folder = Unknown(FROM_UNSEEN)
-    call.vm.file_history.make_temporary(folder, call.span)
-    return folder
+def _lasts_a_while(kind: ObstacleKind) -> Role:
+    def role(call: Call) -> Value:
+        manager = Unknown(FROM_UNSEEN)
+        if kind == "folder":
+            call.vm.file_history.changed(kind, None, call.span)
+        call.vm.file_history.make_temporary(kind, manager, call.span)
+        return manager
+
+    return role
 
 
 ROLES: dict[str, Role] = {
@@ -215,5 +237,6 @@ ROLES: dict[str, Role] = {
     "changes-folder": _changes("folder"),
     "runs-command": _changes("command"),
     "links-path": _links,
-    "temporary-folder": _temporary_folder,
+    "visits-folder": _lasts_a_while("folder"),
+    "temporary-path": _lasts_a_while("temporary"),
 }

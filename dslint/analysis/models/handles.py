@@ -113,6 +113,7 @@ class Handles(Part):
             return resource
         if name in self.tables.members["closes"]:
             self.state.write(resource, Hidden.CLOSED, TRUE)
+            self.vm.file_history.cleans_up(resource, span)
             return NONE
         if name in kind.plain:
             return Unknown(taint)

@@ -26,9 +26,9 @@ _OBSTACLES: dict[ObstacleKind, str] = {
     "overwritten": "{} may write to the file before workers could open it",
     "folder": "{} changes the working directory before workers could open the file",
     "command": "{} runs a command that may replace the file before workers could open it",
-    "temporary": "the file may be in the temporary folder of {}, which is gone before workers could open it",
+    "temporary": "the file may be temporary, and {} removes it before workers could open it",
 }
-_MOVING_ROLES = ("replaces-path", "changes-folder")
+_MOVING_ROLES = ("replaces-path", "changes-folder", "visits-folder")
 _EXTENSION = re.compile(r"""(\.\w+)["']\)*$""")
 
 
