@@ -227,11 +227,11 @@ def test_no_fix_where_a_second_opening_could_differ(project, reason, changed):
         ),
         (
             "stands",
-            "from train import Rows\nclass Mine(Rows):\n    def line(self):\n        return next(self.file)\n",
+            "from train import Rows\nclass Mine(Rows):\n    def line(self):\n        next(self.file)\n",
         ),
         (
             "no new attributes",
-            "from train import *\nfrom dataclasses import dataclass\n@dataclass(frozen=True)\nclass Mine(Rows):\n    pass\n",
+            "import train, dataclasses\n@dataclasses.dataclass(frozen=True)\nclass Mine(train.Rows): ...\n",
         ),
     ],
 )
@@ -255,9 +255,7 @@ def test_subclasses_in_other_files_count(project, reason, other):
             "init": OPENED + "self.starts = self._scan()",
             "members": "def _scan(self):\n    return list(self.file)",
         },
-        {
-            "members": 'def __del__(self):\n    if hasattr(self, "file") and self.file:\n        self.file.close()'
-        },
+        {"members": 'def __del__(self):\n    if hasattr(self, "file"):\n        self.file.close()'},
         {**HDF5, "read": 'return self.pick(self.file["x"], index)'},
         {**HDF5, "between": "for weight in args.parameters():\n    print(weight.file)"},
         {**HDF5, "init": "import h5py\n" + HDF5["init"]},
