@@ -3,15 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from dslint.analysis.records import Observations
 from dslint.checks.common import PICKLING, Methods, handed_over, in_play, severity, step, story, with_workers
-from dslint.diagnostic import Diagnostic
+from dslint.diagnostic import Diagnostic, Location
+from dslint.evidence import Finding
 
 CODE = "DSL301"
 
 
-def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
+class Starters(NamedTuple):
+    """The outermost place of each start of workers during the import."""
+
+    places: tuple[Location, ...]
+
+
+def check(seen: Observations, configured: Methods) -> Iterator[Finding]:
     """One guard mends a script, so only its first certain start of workers is reported."""
     faulty = [
         loader for loader in with_workers(seen) if loader.at_import and in_play(loader, configured, PICKLING)
@@ -26,7 +34,7 @@ def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
         *step(last, "the workers start here"),
         *(related for span in others for related in step(span, "this starts workers too")),
     ]
-    yield Diagnostic(
+    diagnostic = Diagnostic(
         CODE,
         "missing-main-guard",
         severity(loader),
@@ -41,3 +49,4 @@ def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
         start_methods=in_play(loader, configured, PICKLING),
         related=story(first, steps),
     )
+    yield Finding(diagnostic, (Starters((first, *others)),))

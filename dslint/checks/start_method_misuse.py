@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from dslint.analysis.records import Observations
 from dslint.checks.common import (
@@ -15,11 +16,17 @@ from dslint.checks.common import (
     with_workers,
 )
 from dslint.diagnostic import Diagnostic, Related, Severity
+from dslint.evidence import Finding
 
 CODE = "DSL304"
 
 
-def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
+class Setting(NamedTuple):
+    is_settled: bool
+    """The call raises in the main process too, because of an earlier one."""
+
+
+def check(seen: Observations, configured: Methods) -> Iterator[Finding]:
     loaders = [loader for loader in with_workers(seen) if loader.is_loader]
     for span, earlier in seen.start_method_calls:
         if earlier and seen.loaders:
@@ -29,7 +36,7 @@ def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
             level, steps = severity(loaders[0]), [handed_over(loaders[0])]
         else:
             continue
-        yield Diagnostic(
+        diagnostic = Diagnostic(
             CODE,
             "start-method-misuse",
             level,
@@ -43,3 +50,4 @@ def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
             start_methods=methods,
             related=story(span, steps),
         )
+        yield Finding(diagnostic, (Setting(earlier is not None),))

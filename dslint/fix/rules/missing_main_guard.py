@@ -2,23 +2,59 @@
 
 from __future__ import annotations
 
-import libcst as cst
+import ast
 
+from dslint.checks.missing_main_guard import Starters
 from dslint.diagnostic import Diagnostic, Fix
 from dslint.fix.context import Context
 from dslint.fix.cst.diffing import edit_towards
-from dslint.fix.rules.guarding import guarded
+from dslint.fix.refusal import Refusal, require
+from dslint.fix.rules.guard.effects import Effects
+from dslint.fix.rules.guard.names import fits_in_main, require_no_importer
+from dslint.fix.rules.guard.program import Program
+from dslint.fix.rules.guard.staying import Staying, is_guard
+from dslint.fix.rules.guard.writing import with_guard
 
 
-def fix(diagnostic: Diagnostic, context: Context) -> Fix | None:
+def fix(diagnostic: Diagnostic, context: Context) -> Fix:
     tree = context.tree(diagnostic.location)
-    others = [step.location for step in diagnostic.related if step.message == "this starts workers too"]
+    require(tree.cell.number is None, "the script is a notebook's cell")
+    program = Program(context, tree.path)
+    effects, body = Effects(program), program.script.body
+    _require_plain_guards(program)
+    places = [place for piece in context.evidence(diagnostic, Starters) for place in piece.places]
+    rows = [place.row for place in places if place.path == tree.path]
     # A generator's body is reported too, but it runs only where the generator is consumed.
-    places = [place for place in (diagnostic.location, *others) if place.path == tree.path]
-    rows = [place.row for place in places if not tree.enclosing(tree.node_at(place), cst.FunctionDef)]
-    spans = map(tree.rows_of, tree.module.body)
-    starters = {index for index, (first, last) in enumerate(spans) if any(first <= r <= last for r in rows)}
-    module = guarded(tree.module, starters) if starters else None
-    edit = edit_towards(tree, module) if module else None
-    # Unsafe, because a module that imports this script no longer gets the guarded names.
-    return Fix("move the code that runs at import under a main guard", False, (edit,)) if edit else None
+    starters = [
+        statement
+        for statement in body
+        if not isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef)
+        and any(statement.lineno <= row <= (statement.end_lineno or 0) for row in rows)
+    ]
+    require(starters, "no top-level statement was seen to start the workers")
+
+    staying = Staying(effects, starters, fixed=[s for s in program.statements if not program.is_in_script(s)])
+    staying.add_what_workers_need()
+    staying.add_imports()
+    staying.add_what_reads_better_there()
+    guarded = [statement for statement in body if statement not in staying.statements]
+    require_no_importer(effects, guarded, context)
+
+    lines = {statement.lineno for statement in guarded}
+    spans = enumerate(map(tree.rows_of, tree.module.body))
+    indices = [index for index, (first, last) in spans if not lines.isdisjoint(range(first, last + 1))]
+    edit = edit_towards(tree, with_guard(tree.module, indices, fits_in_main(effects, guarded)))
+    if edit is None:
+        raise Refusal("a line has a form feed before its code")
+    # Unsafe, because a program outside the project that imports this script no longer gets the guarded names.
+    return Fix("move the code that runs at import under a main guard", False, (edit,))
+
+
+def _require_plain_guards(program: Program) -> None:
+    for node in program.nodes:
+        if not isinstance(node, ast.Name) or node.id != "__name__" or not program.is_in_script(node):
+            continue
+        if isinstance(test := program.parents[node], ast.Compare):
+            guard = program.parents[test]
+            is_plain = is_guard(guard) and guard in program.script.body and not getattr(guard, "orelse", ())
+            require(is_plain, f"the test of `__name__` on {program.line(node)} cannot become the one guard")

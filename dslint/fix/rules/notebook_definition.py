@@ -2,157 +2,74 @@
 
 from __future__ import annotations
 
-import builtins
+import ast
 import os
 import re
-import symtable
 import sys
-from collections.abc import Iterator
 from itertools import count
-from typing import NamedTuple
-
-import libcst as cst
 
 from dslint.diagnostic import Diagnostic, Edit, Fix
 from dslint.fix.context import Context
-from dslint.fix.cst.tree import Tree
-from dslint.fix.refusal import Refusal
+from dslint.fix.refusal import Refusal, require
+from dslint.fix.rules.guard.effects import Effects
+from dslint.fix.rules.guard.moving import moved_with
+from dslint.fix.rules.guard.program import Definition, Program
 from dslint.source.document import Document
 
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
+# These bind names out of sight, change the folder that the module is written to, or drop a cell's names.
+_BLINDING_MAGIC = re.compile(r"(?m)^\s*(%(?:run|store|cd|pushd|pylab|reset\w*|xdel)\b|cd(?= +[\w./~]))")
 
 
-class _Statement(NamedTuple):
-    """A top-level statement, and the globals that it binds and reads."""
+def fix(diagnostic: Diagnostic, context: Context) -> Fix:
+    place = diagnostic.location
+    document = context.read(place.path)
+    for cell in document.cells:
+        if cell.code.strip() and (magic := _BLINDING_MAGIC.search(cell.text)):
+            raise Refusal(f"dslint cannot follow `{magic[1]}` in cell {cell.number}")
+    program = Program(context, place.path)
+    here = (s for s in program.script.body if program.places[s][1].number == place.cell)
+    target = next((s for s in here if place.row in _rows(s)), None)
+    if not isinstance(target, Definition) or place.row > target.lineno:
+        raise Refusal("the definition is not at the top level of its cell")
+    imports, statements = moved_with(target, Effects(program))
 
-    tree: Tree
-    node: cst.CSTNode
-    binds: frozenset[str]
-    reads: frozenset[str]
-
-    @property
-    def is_definition(self) -> bool:
-        return isinstance(self.node, cst.ClassDef | cst.FunctionDef)
-
-    @property
-    def text(self) -> str:
-        first, last = self.tree.rows_of(self.node)
-        return "\n".join(self.tree.lines[first - 1 : last]) + "\n"
-
-
-def fix(diagnostic: Diagnostic, context: Context) -> Fix | None:
-    tree = context.tree(diagnostic.location)
-    node = tree.node_at(diagnostic.location)
-    top = [node, *tree.ancestors(node)][-2:][0]
-    document = context.read(tree.path)
-    try:
-        statements = list(_statements(document, context))
-    except SyntaxError:  # Newer than the running Python, or `await` at the top level.
-        return None
-    target = next((statement for statement in statements if statement.node is top), None)
-    if target is None or not isinstance(top, cst.ClassDef | cst.FunctionDef):
-        return None
-    needs = _needs(target, statements)
-    if needs is None:
-        return None
-
-    header = [line for _, line in sorted(set(needs.imports))]
-    body = [statement for statement in statements if statement in needs.statements]
-    moved = [statement for statement in body if statement.is_definition]
-    # Other magics would not be valid in a module, nor is a cell's own indentation.
-    if any(s.tree.cell.shifts or s.text not in s.tree.cell.code + "\n" for s in body):
-        return None
-    module = _module_name(top.name.value, document)
-    parts = ["".join(header), "".join(s.text for s in body if not s.is_definition), *(s.text for s in moved)]
-    source = "\n\n".join(part for part in parts if part).rstrip("\n")
-    edits = [Edit(moved[0].tree.span(1, 1, 1, 1), f"%%writefile {module}.py\n{source}", new_cell=True)]
-    for statement in moved:
-        assert isinstance(statement.node, cst.ClassDef | cst.FunctionDef)
-        line = f"from {module} import {statement.node.name.value}\n"
-        edits.append(statement.tree.replace_rows(*statement.tree.rows_of(statement.node), line))
-    return Fix(f"move `{top.name.value}` to a `%%writefile {module}.py` cell", False, tuple(edits))
+    moved = [statement for statement in statements if isinstance(statement, Definition)]
+    module = _module_name(target.name, document)
+    source = "".join(dict.fromkeys(_import_line(program, alias) for alias in imports))
+    for previous, statement in zip([None, *statements], statements, strict=False):
+        is_apart = previous is None or isinstance(previous, Definition) or isinstance(statement, Definition)
+        source += ("\n\n" if source and is_apart else "") + _text(program, statement)
+    trees = {tree.cell.number: tree for tree in context.trees(place.path)}
+    start = trees[program.places[moved[0]][1].number].span(1, 1, 1, 1)
+    edits = [Edit(start, f"%%writefile {module}.py\n{source[:-1]}", new_cell=True)]
+    for definition in moved:
+        tree, rows = trees[program.places[definition][1].number], _rows(definition)
+        edits.append(tree.replace_rows(rows[0], rows[-1], f"from {module} import {definition.name}\n"))
+    return Fix(f"move `{target.name}` to a `%%writefile {module}.py` cell", False, tuple(edits))
 
 
-class _Needs(NamedTuple):
-    imports: list[tuple[int, str]]
-    statements: list[_Statement]
+def _rows(statement: ast.stmt) -> range:
+    first = min(node.lineno for node in (statement, *getattr(statement, "decorator_list", ())))
+    return range(first, (statement.end_lineno or first) + 1)
 
 
-def _needs(target: _Statement, statements: list[_Statement]) -> _Needs | None:
-    """None if a definition reads anything but imports, other definitions and constants."""
-    needs = _Needs([], [target])
-    for statement in needs.statements:  # It grows meanwhile.
-        if statement.is_definition and any(
-            isinstance(n, cst.Global) for n in statement.tree.walk(statement.node)
-        ):
-            return None
-        for name in sorted(statement.reads | statement.binds):
-            binders = [other for other in statements if name in other.binds]
-            imports = [(statements.index(other), _import_of(name, other)) for other in binders]
-            if not binders:
-                if not hasattr(builtins, name):
-                    return None
-            elif all(line for _, line in imports):
-                lines = {line for _, line in needs.imports}
-                needs.imports.extend({new: (at, new) for at, new in imports if new not in lines}.values())
-            elif len(binders) > 1 or not (binders[0].is_definition or _is_constant(binders[0])):
-                return None
-            elif binders[0] not in needs.statements:
-                needs.statements.append(binders[0])
-    needs.imports.extend((-1, s.text) for s in statements if s.text.startswith("from __future__ "))
-    return needs
+def _text(program: Program, statement: ast.stmt) -> str:
+    cell, rows = program.places[statement][1], _rows(statement)
+    text, code = (whole.split("\n")[rows[0] - 1 : rows[-1]] for whole in (cell.text, cell.code))
+    # A magic would not be valid in a module, nor is a cell's own indentation.
+    is_plain = text == code and not re.search(r"(?m)^%%timeit", cell.text)
+    require(is_plain, f"the code from {program.line(statement)} has a magic, or is indented")
+    others = (s for s in program.script.body if s is not statement and program.places[s][1] is cell)
+    is_alone = not any(set(_rows(other)) & set(rows) for other in others)
+    return "\n".join(text) + "\n" if is_alone else ast.unparse(statement) + "\n"
 
 
-def _statements(document: Document, context: Context) -> Iterator[_Statement]:
-    for tree in context.trees(document.path):
-        if tree.cell.writes is None:
-            for node in tree.module.body:
-                table = _symbols(tree.module.code_for_node(node))
-                binds = {s.get_name() for s in table.get_symbols() if s.is_assigned() or s.is_imported()}
-                yield _Statement(tree, node, frozenset(binds), frozenset(_globals_read(table)))
-
-
-def _symbols(code: str) -> symtable.SymbolTable:
-    # Newer Pythons refuse a notebook's top-level `await` here. Without it, the code has the same names.
-    plain = re.sub(r"\basync\s+", "", re.sub(r"\bawait\b", "+", code))
-    try:
-        return symtable.symtable(plain, "<cell>", "exec")
-    except SyntaxError:  # syntax that is newer than the running Python
-        raise Refusal("the notebook has syntax that is newer than this Python") from None
-
-
-def _globals_read(table: symtable.SymbolTable, is_top: bool = True) -> Iterator[str]:
-    for symbol in table.get_symbols():
-        if symbol.is_referenced() and (is_top or symbol.is_global()):
-            yield symbol.get_name()
-    for child in table.get_children():
-        yield from _globals_read(child, is_top=False)
-
-
-def _import_of(name: str, statement: _Statement) -> str:
-    """The part of an import statement that binds `name`, or nothing."""
-    tree, lines = statement.tree, ""
-    for small in statement.node.body if isinstance(statement.node, cst.SimpleStatementLine) else ():
-        if isinstance(small, cst.Import | cst.ImportFrom) and not isinstance(small.names, cst.ImportStar):
-            origin = ""
-            if isinstance(small, cst.ImportFrom):
-                origin = (
-                    f"from {'.' * len(small.relative)}{tree.text_of(small.module) if small.module else ''} "
-                )
-            for alias in small.names:
-                if (alias.evaluated_alias or alias.evaluated_name.partition(".")[0]) == name:
-                    renamed = f" as {name}" if alias.asname else ""
-                    lines += f"{origin}import {alias.evaluated_name}{renamed}\n"
-    return lines
-
-
-def _is_constant(statement: _Statement) -> bool:
-    """A literal that cannot change, so that the module may have a copy."""
-    mutable = cst.Call | cst.List | cst.Dict | cst.Set | cst.BaseComp | cst.Lambda
-    match statement.node:
-        case cst.SimpleStatementLine(body=[cst.Assign(targets=[cst.AssignTarget(cst.Name())], value=value)]):
-            return not any(isinstance(node, mutable) for node in statement.tree.walk(value))
-    return False
+def _import_line(program: Program, alias: ast.alias) -> str:
+    statement = program.parents[alias]
+    if isinstance(statement, ast.ImportFrom):
+        return ast.unparse(ast.ImportFrom(statement.module, [alias], statement.level)) + "\n"
+    return ast.unparse(ast.Import([alias])) + "\n"
 
 
 def _module_name(definition: str, document: Document) -> str:

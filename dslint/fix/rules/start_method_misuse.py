@@ -2,59 +2,93 @@
 
 from __future__ import annotations
 
+import ast
+
 import libcst as cst
 
-from dslint.diagnostic import Diagnostic, Fix
+from dslint.checks.start_method_misuse import Setting
+from dslint.diagnostic import Diagnostic, Edit, Fix
 from dslint.fix.context import Context
-from dslint.fix.cst.arguments import callee_name
 from dslint.fix.cst.diffing import edit_towards
 from dslint.fix.cst.guards import is_guard
-from dslint.fix.cst.names import binds, reads
 from dslint.fix.cst.tree import Tree
+from dslint.fix.refusal import Refusal, require
+from dslint.fix.rules.guard import staying
+from dslint.fix.rules.guard.effects import Effects
+from dslint.fix.rules.guard.names import require_no_importer
+from dslint.fix.rules.guard.program import Program
 
-_MESSAGE = "set the start method under the main guard"
+_SETTER = "multiprocessing.set_start_method"
 
 
-def fix(diagnostic: Diagnostic, context: Context) -> Fix | None:
-    if "settled" in diagnostic.message:  # The call would raise under the guard too.
-        return None
+def fix(diagnostic: Diagnostic, context: Context) -> Fix:
+    is_settled = any(piece.is_settled for piece in context.evidence(diagnostic, Setting))
+    require(not is_settled, "the call would raise under the guard too")
     tree = context.tree(diagnostic.location)
-    module, call = tree.module, tree.node_at(diagnostic.location)
-    body = list(module.body)
-    match list(tree.ancestors(call)):
-        case [cst.Expr(), cst.SimpleStatementLine(body=[_]) as line, cst.Module()]:
-            at = body.index(line)
-        case _:
-            return None
-    guards = [index for index, node in enumerate(body) if is_guard(module, node)]
+    require(tree.cell.number is None, "the call is in a notebook")
+    program = Program(context, tree.path)
+    effects, body = Effects(program), program.script.body
+    guards = [statement for statement in body if staying.is_guard(statement)]
     # Without a guard the file may be a library, whose call would then never run.
-    if tree.cell.number is not None or not guards or guards[0] < at or _has_rival(tree, call):
+    require(guards, "the file has no `__main__` guard")
+    calls = [n for n in program.nodes if isinstance(n, ast.Call) and program.library(n.func) == _SETTER]
+    own = [call for call in calls if program.is_in_script(call) and call.lineno == diagnostic.location.row]
+    require(own, "the call is not plainly `set_start_method`")
+    for rival in calls:
+        require(rival is own[0], f"{program.line(rival)} sets the start method too")
+    statement = program.parents[own[0]]
+    is_bare = isinstance(statement, ast.Expr) and statement in body
+    require(is_bare, "the call is part of a function or a larger statement")
+    assert isinstance(statement, ast.Expr)
+    require(statement.lineno < guards[0].lineno, "the call comes after the `__main__` guard")
+    _require_importable(effects, statement, guards)
+
+    order = program.statements
+    between = order[order.index(statement) + 1 : order.index(guards[0])]
+    call = cst.ensure_type(tree.node_at(diagnostic.location), cst.Call)
+    if not any(_may_depend(effects, statement, other) for other in between) and (edit := _moved(tree, call)):
+        require_no_importer(effects, [statement], context)
+        # Unsafe, because a program that imports this script no longer gets the method.
+        return Fix("set the start method under the main guard", False, (edit,))
+    require(
+        len(call.args) == 1 and not call.args[0].star,
+        "code between the call and the guard may use the method",
+    )
+    end = tree.outer_location_of(call.args[0].value)[4:]
+    # Unsafe, because it overrides the choice of a program that imports this script.
+    return Fix("pass `force=True`", False, (Edit(tree.span(*end, *end), ", force=True"),))
+
+
+def _require_importable(effects: Effects, setter: ast.stmt, guards: list[ast.stmt]) -> None:
+    """The error hides the rest of a worker's import, which must do no harm and give the same values."""
+    fixed = [s for s in effects.program.statements if s is not setter and s not in guards]
+    staying.Staying(effects, (), fixed).add_what_workers_need()
+    for statement in filter(effects.program.is_in_script, fixed):
+        for act in effects.of(statement).doing("writes", "runs", "moves"):
+            raise Refusal(f"each worker would then repeat {effects.name(act)}")
+
+
+def _may_depend(effects: Effects, setter: ast.stmt, later: ast.stmt) -> bool:
+    effect = effects.of(later)
+    imports = (act.subject for act in effect.doing("imports"))
+    is_known = not effect.doing("unknown", "dynamic") and all(map(effects.program.is_quiet, imports))
+    reads = [variable for variable in effects.of(setter).reads if not effects.is_import(variable)]
+    return not is_known or any(v in effect.binds or effects.changes(v) & effect.nodes for v in reads)
+
+
+def _moved(tree: Tree, call: cst.Call) -> Edit | None:
+    module, body = tree.module, list(tree.module.body)
+    line = tree.enclosing(call, cst.SimpleStatementLine)
+    target = next((index for index, node in enumerate(body) if is_guard(module, node)), None)
+    if not line or len(line.body) > 1 or target is None:
         return None
-    guard, between = cst.ensure_type(body[guards[0]], cst.If), body[at + 1 : guards[0]]
+    guard, at = body[target], body.index(line)
+    if not isinstance(guard.body, cst.IndentedBlock):
+        return None
     blank = next((i for i, above in enumerate(line.leading_lines) if above.comment), len(line.leading_lines))
     moved = line.with_changes(leading_lines=line.leading_lines[blank:])
-    is_free = all(_is_inert(node) and not binds(node) & reads(call) for node in between)
-    if is_free and isinstance(guard.body, cst.IndentedBlock):
-        body[guards[0]] = guard.with_deep_changes(guard.body, body=[moved, *guard.body.body])
-        del body[at]
-        if not body[at].leading_lines:
-            body[at] = body[at].with_changes(leading_lines=line.leading_lines[:blank])
-    else:
-        body[at] = cst.If(guard.test, cst.IndentedBlock([moved]), leading_lines=line.leading_lines[:blank])
-    edit = edit_towards(tree, module.with_changes(body=body))
-    # Unsafe, because a program that imports this script no longer gets the method.
-    return Fix(_MESSAGE, False, (edit,)) if edit else None
-
-
-def _has_rival(tree: Tree, call: cst.CSTNode) -> bool:
-    """Whether the file sets the method elsewhere too, which a guard would not cure."""
-    calls = (node for node in tree.walk() if isinstance(node, cst.Call) and node is not call)
-    return any(callee_name(node) == "set_start_method" for node in calls)
-
-
-def _is_inert(node: cst.CSTNode) -> bool:
-    """Whether it calls and imports nothing, and so cannot use the start method."""
-    if isinstance(node, cst.Call | cst.Import | cst.ImportFrom | cst.Decorator):
-        return False
-    later = node.body if isinstance(node, cst.FunctionDef | cst.Lambda) else None
-    return all(_is_inert(child) for child in node.children if child is not later)
+    body[target] = guard.with_deep_changes(guard.body, body=[moved, *guard.body.body])
+    del body[at]
+    if not body[at].leading_lines:
+        body[at] = body[at].with_changes(leading_lines=line.leading_lines[:blank])
+    return edit_towards(tree, module.with_changes(body=body))
