@@ -75,7 +75,7 @@ def output(project, method):
 # A line that ends in `# main` has to be guarded, and every other top-level line has to stay.
 CURED = [
     "random.seed(0)\nX = random.sample(range(9), 9)",
-    "random.seed(0)\nids = list(range(9))\nrandom.shuffle(ids)\nX, val = ids[:4], ids[4:]\nprint(val)  # main",
+    "random.seed(0)\nids = list(range(9))\nrandom.shuffle(ids)\nX, v = ids[:4], ids[4:]\nprint(v)  # main",
     "np.random.seed(1)\nskipped = np.random.rand(3)\nX = np.random.rand(4)\nlater = np.random.rand()  # main",
     "torch.manual_seed(0)  # main\nrandom.seed(1)\nX = random.sample(range(9), 4)",
     "rng = np.random.default_rng(0)\nrng.random()\nX = rng.permutation(4)",
@@ -185,6 +185,9 @@ REFUSED = [
     ("X = 'abcd'\ndef f():\n    return 1\nprint(f())\ndef f():\n    return 2\nRows.f = f", "prints"),
     ("X = [[1]] * 4\nlist(map(lambda row: row.append(time.time()), X))", "`time.time`"),
     ("import functools\n@functools.cache\ndef X():\n    return random.random()\nX()", "not certainly seeded"),
+    ("X = json.load(sys.stdin)", "`sys.stdin`"),
+    ("X = open('/dev/urandom', 'rb').read(4)", "another value each time"),
+    ("X = open(sys.argv[1]).read()\nrewrite(sys.argv[1])", "`rewrite`"),
     (GUARD + "    X = 'abcd'", "the guard on line"),
     ("X = 'abcd'\n" + GUARD + "    pass\nelse:\n    print(1)", "one guard"),
     (
@@ -278,7 +281,7 @@ def test_names_stay_global_where_something_needs_that(project, code):
 
 
 def test_what_each_worker_sets_for_itself_is_no_obstacle(project):
-    start = "X = None\ndef start(_):\n    global X\n    X = os.urandom(4)\n    torch.set_default_dtype(torch.half)"
+    start = "X = None\ndef start(_):\n    global X\n    X = os.urandom(4)\n    np.seterr('raise')"
     assert "def main" in fixed(project, script(start).replace("=2)", "=2, worker_init_fn=start)"))
 
 

@@ -75,6 +75,8 @@ class Acts:
         parent = program.parents[node]
         if program.has("reaches-names", name):
             yield Act("dynamic", node)
+        if program.has("input-streams", name):
+            yield Act("varies", node)
         is_method = isinstance(parent, ast.Attribute) and program.has("changing-methods", parent.attr)
         is_stored = isinstance(node, ast.Attribute) and not isinstance(node.ctx, ast.Load)
         is_stored |= (
@@ -232,6 +234,8 @@ class Acts:
         return bool(classes) and all(any(m.name == name for m in methods(program, one)) for one in classes)
 
     def _opening(self, call: ast.Call, path: ast.expr | None, mode: ast.expr | None) -> Act:
+        if self._values.text(path).startswith(("/dev/", "/proc/")):
+            return Act("varies", call)
         is_read = not is_unpacked(call) and (mode is None or self._values.text(mode) in ("r", "rb", "rt"))
         return Act("reads" if is_read else "writes", call, self._values.text(path))
 

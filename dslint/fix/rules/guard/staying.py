@@ -14,7 +14,7 @@ from dslint.fix.rules.guard.modules import is_main_test
 from dslint.fix.rules.guard.program import Definition, Variable
 from dslint.fix.rules.guard.reach import body_of, executed
 from dslint.fix.rules.guard.seeds import seeds_first, uses
-from dslint.fix.rules.guard.values import IMMUTABLE, SEALED
+from dslint.fix.rules.guard.values import IMMUTABLE, SEALED, arguments
 
 
 def is_guard(statement: ast.AST) -> bool:
@@ -199,13 +199,22 @@ class Staying:
                     return True
         return False
 
+    def _shares_path(self, act: Act, use: Act) -> bool:
+        """Whether an unknown call is handed the path that is read, as written there."""
+        if act.kind != "unknown" or use.kind not in ("reads", "lists"):
+            return False
+        if not isinstance(act.node, ast.Call) or not isinstance(use.node, ast.Call):
+            return False
+        paths = {ast.dump(path) for path in use.node.args[:1] or [getattr(use.node.func, "value", use.node)]}
+        return any(ast.dump(value) in paths for value in arguments(act.node))
+
     def _spoiler(self, use: Act, index: int, why: str) -> Act | None:
         """A worker starts late, so it finds the files and the environment as later statements left them."""
         if use.kind not in ("reads", "lists", "gets", "inherits") or use.subject == "sys.path":
             return None
         for at, statement in enumerate(self._all):
             for act in self._effects.of(statement).acts:
-                if act is use or not spoils(act, use):
+                if act is use or not (spoils(act, use) or self._shares_path(act, use)):
                     continue
                 if act.kind != "inherits" or (
                     use.kind == "gets" and (at >= index or act.subject == "sys.argv")
