@@ -156,6 +156,11 @@ class Libraries(NamedTuple):
     handles: dict[str, HandleKind]
     openers: Table[tuple[HandleKind, ...]]
     """From a call to the kinds that it may open, those with a condition first."""
+    traits: dict[str, Table[bool]]
+
+    def has(self, name: str, trait: str) -> bool:
+        """Whether a dotted name has a property that a fix relies on."""
+        return bool(self.traits[trait].get(name))
     reopening: Table[Reopening]
     """By the id of a kind of handle."""
 
@@ -178,6 +183,10 @@ def load(user: Mapping[str, Any]) -> Libraries:
     for group, names in entries("members"):
         members[group] = members.get(group, frozenset()).union(names)
 
+    traits: dict[str, dict[str, bool]] = {}
+    for trait, names in entries("traits"):
+        traits.setdefault(trait, {}).update(dict.fromkeys(names, True))
+
     handles = {name: _handle_kind(name, entry) for name, entry in entries("handles")}
     own = user.get("handles", {})
     openers: dict[str, tuple[HandleKind, ...]] = {}
@@ -194,6 +203,7 @@ def load(user: Mapping[str, Any]) -> Libraries:
         members=members,
         handles=handles,
         openers=Table(openers),
+        traits={trait: Table(names) for trait, names in traits.items()},
         reopening=kinds("reopening", _reopening),
     )
 
@@ -284,10 +294,10 @@ _WHEN_TESTS = {"equals": _SCALAR, "suffix": _TEXT, "contains-any": _TEXT}
 
 def validate(table: Mapping[str, Any]) -> None:
     """Raise ValueError, with one line that names the key, unless `load` can use `table`."""
-    _check_keys(table, dict.fromkeys(["aliases", "calls", "members", *_KIND_KEYS], _TABLE), "")
+    _check_keys(table, dict.fromkeys(["aliases", "calls", "members", "traits", *_KIND_KEYS], _TABLE), "")
     for name, target in table.get("aliases", {}).items():
         _check_shape(target, _TEXT, f'aliases."{name}"')
-    for section in ("calls", "members"):
+    for section in ("calls", "members", "traits"):
         if section in table:
             _check_keys(table[section], dict.fromkeys(_shipped_keys(section), _NAMES), section)
     for section, keys in _KIND_KEYS.items():

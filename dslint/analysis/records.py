@@ -89,6 +89,15 @@ class Handle(NamedTuple):
     home: Home | None = None
 
 
+class Capture(NamedTuple):
+    """A variable that a lambda reads from around it, and what pickling its value would mean."""
+
+    name: str
+    kind: Literal["constant", "tensor", "other"]
+    obstacle: str | None
+    """What it is or holds that must not be sent, as a noun phrase."""
+
+
 class Definition(NamedTuple):
     """A class or function that pickle has to find by name in another process."""
 
@@ -98,6 +107,7 @@ class Definition(NamedTuple):
     home: Literal["notebook", "main-only", "lambda", "local", "mangled", "renamed"]
     holder: Holder | None
     """None if it is needed by a sample on its way back."""
+    captures: tuple[Capture, ...] = ()
 
 
 class Unpicklable(NamedTuple):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal
 
 from dslint.analysis.arguments import Arguments
 from dslint.analysis.budget import CLASS_ALONE, WORKER
+from dslint.analysis.captures import with_captures
 from dslint.analysis.choices import conflicts, options_of, possibilities
 from dslint.analysis.frames import Worker
 from dslint.analysis.part import Part
@@ -127,7 +128,11 @@ class Workers(Part):
             for origin, used in worker.touched.items()
             if origin not in gpu_values and not origin.by_default and used not in worker.gpu_uses
         ]
-        definitions = [found for value in pickled if (found := definition(value, holders[value]))]
+        definitions = [
+            with_captures(self.vm, found, value, pickled, worker)
+            for value in pickled
+            if (found := definition(value, holders[value]))
+        ]
         definitions += [found for step in worker.returned if (found := definition(step.value, None))]
         contents = Contents(
             tuple(gpu_values.values()),

@@ -6,14 +6,16 @@ from collections.abc import Iterator
 
 from dslint.analysis.records import Observations
 from dslint.checks.common import PICKLING, Methods, handed_over, in_play, severity, step, stores, story
+from dslint.checks.gpu_work import gpu_work
 from dslint.diagnostic import Diagnostic
+from dslint.evidence import Finding
 
 CODE = "DSL101"
 _UNDER_FORK = 'Under fork: "Cannot re-initialize CUDA in forked subprocess".'
 _UNDER_SPAWN = "Sent by CUDA IPC, tensors are reported to turn into zeros on Windows and WSL."
 
 
-def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
+def check(seen: Observations, configured: Methods) -> Iterator[Finding]:
     for loader in seen.loaders:
         for value in loader.contents.gpu_values:
             if not value.holder.pickled and not value.used:
@@ -25,7 +27,7 @@ def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
                 m in PICKLING for m in methods
             )
             steps = [*stores(value.holder), handed_over(loader), *step(value.used, "used in a worker here")]
-            yield Diagnostic(
+            diagnostic = Diagnostic(
                 CODE,
                 "cuda-in-dataset",
                 severity(loader),
@@ -41,3 +43,4 @@ def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
                 start_methods=methods,
                 related=story(value.made, steps),
             )
+            yield Finding(diagnostic, (gpu_work(loader),))

@@ -6,14 +6,16 @@ from collections.abc import Iterator
 
 from dslint.analysis.records import Observations
 from dslint.checks.common import Methods, calls, handed_over, in_play, severity, step, story
+from dslint.checks.gpu_work import gpu_work
 from dslint.diagnostic import Diagnostic
+from dslint.evidence import Finding
 
 CODE = "DSL102"
 _UNDER_FORK = 'Under fork: "Cannot re-initialize CUDA in forked subprocess".'
 _SPAWNED = "Each spawned worker takes GPU memory of its own, and CUDA tensors are fragile between processes."
 
 
-def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
+def check(seen: Observations, configured: Methods) -> Iterator[Finding]:
     for loader in seen.loaders:
         forks = in_play(loader, configured, ("fork",))
         methods = forks or loader.chosen_methods
@@ -22,7 +24,7 @@ def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
         level = severity(loader)
         for use in loader.contents.gpu_uses:
             steps = [*step(use.source, "it was put on the GPU here"), *calls(use.trail), handed_over(loader)]
-            yield Diagnostic(
+            diagnostic = Diagnostic(
                 CODE,
                 "cuda-in-worker",
                 "warning" if level == "error" and not forks else level,
@@ -34,3 +36,4 @@ def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
                 start_methods=methods,
                 related=story(use.trail[-1], steps),
             )
+            yield Finding(diagnostic, (gpu_work(loader),))

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from dslint.analysis.records import Observations
 from dslint.checks.common import Methods, step, story
-from dslint.diagnostic import Diagnostic, Related
+from dslint.diagnostic import Diagnostic, Location, Related
+from dslint.evidence import Finding
 
 CODE = "DSL306"
 _ERRORS = {
@@ -17,13 +19,22 @@ _ERRORS = {
 }
 
 
-def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
+class IdleLoader(NamedTuple):
+    """A loader that has the option and no workers."""
+
+    option: str
+    site: Location
+    beside: tuple[str, ...]
+    """All the options that are idle at this call."""
+
+
+def check(seen: Observations, configured: Methods) -> Iterator[Finding]:
     for option in seen.idle_options:
         steps = [
             Related(option.site, "this loader has no workers"),
             *step(option.workers, "`num_workers` is 0 here"),
         ]
-        yield Diagnostic(
+        diagnostic = Diagnostic(
             CODE,
             "option-needs-workers",
             "error" if option.is_certain else "warning",
@@ -35,3 +46,5 @@ def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
             start_methods=configured,
             related=story(option.span, steps),
         )
+        beside = sorted({other.name for other in seen.idle_options if other.site == option.site})
+        yield Finding(diagnostic, (IdleLoader(option.name, option.site, tuple(beside)),))

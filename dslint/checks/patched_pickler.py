@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from dslint.analysis.records import Observations
 from dslint.checks.common import Methods
-from dslint.diagnostic import Diagnostic
+from dslint.diagnostic import Diagnostic, Location
+from dslint.evidence import Finding
 
 CODE = "DSL401"
 _CODE_DETAIL = (
@@ -18,9 +20,26 @@ _DATA_DETAIL = (
 )
 
 
-def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
+class Patched(NamedTuple):
+    """What is patched, and where things were made that plain pickle would refuse."""
+
+    target: str
+    in_batches: tuple[Location, ...]
+    in_datasets: tuple[Location, ...]
+
+
+def _patched(target: str, seen: Observations) -> Patched:
+    contents = [loader.contents for loader in seen.loaders]
+    definitions = [found for each in contents for found in each.definitions]
+    sent = [found.span for found in definitions if found.holder]
+    sent += [found.span for each in contents for found in each.unpicklables]
+    sent += [handle.trail[-1] for each in contents for handle in each.handles if handle.holder]
+    return Patched(target, tuple(found.span for found in definitions if not found.holder), tuple(sent))
+
+
+def check(seen: Observations, configured: Methods) -> Iterator[Finding]:
     for patch in seen.patches:
-        yield Diagnostic(
+        diagnostic = Diagnostic(
             CODE,
             "patched-pickler",
             "error" if patch.replaces_code else "warning",
@@ -31,3 +50,4 @@ def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
             detail=_CODE_DETAIL if patch.replaces_code else _DATA_DETAIL,
             start_methods=configured,
         )
+        yield Finding(diagnostic, (_patched(patch.target, seen),))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from dslint.analysis.records import Observations
 from dslint.checks.common import (
@@ -10,12 +11,17 @@ from dslint.checks.common import (
     in_play,
     story,
 )
-from dslint.diagnostic import Diagnostic, Related
+from dslint.diagnostic import Diagnostic, Location, Related
+from dslint.evidence import Finding
 
 CODE = "DSL104"
 
 
-def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
+class PinningLoader(NamedTuple):
+    site: Location
+
+
+def check(seen: Observations, configured: Methods) -> Iterator[Finding]:
     for loader in seen.loaders:
         pinned, on_gpu = loader.options.pin_memory, loader.contents.gpu_in_batch
         # Forked workers fail before there is a batch to pin, which other rules report.
@@ -25,7 +31,7 @@ def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
                 Related(on_gpu, "the batch is on the GPU from here"),
                 Related(loader.site, "this loader pins it"),
             ]
-            yield Diagnostic(
+            diagnostic = Diagnostic(
                 CODE,
                 "pin-memory-on-cuda",
                 "error",
@@ -40,3 +46,4 @@ def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
                 start_methods=in_play(loader, configured),
                 related=story(pinned, steps),
             )
+            yield Finding(diagnostic, (PinningLoader(loader.site),))

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from dslint.analysis.records import Definition, Observations
+from dslint.analysis.records import Capture, Definition, Observations
 from dslint.checks.common import (
     PICKLING,
     Methods,
@@ -16,6 +17,7 @@ from dslint.checks.common import (
     with_workers,
 )
 from dslint.diagnostic import Diagnostic
+from dslint.evidence import Finding
 
 CODE = "DSL402"
 _FLAWS = {
@@ -31,12 +33,18 @@ _REMEDIES = {
 _HANGS = "A batch that cannot be pickled is dropped, and the loader waits for it forever."
 
 
+class SentCallable(NamedTuple):
+    """For a lambda, the variables around it as they were when one loader's workers started."""
+
+    captures: tuple[Capture, ...]
+
+
 def is_default_factory(definition: Definition) -> bool:
     """A `defaultdict` is reported as state, since the remedy is another dict."""
     return definition.holder is not None and definition.holder.path.endswith(".default_factory")
 
 
-def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
+def check(seen: Observations, configured: Methods) -> Iterator[Finding]:
     for loader in with_workers(seen):
         for definition in loader.contents.definitions:
             holder = definition.holder
@@ -50,7 +58,7 @@ def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
             ):
                 continue
             what, detail = (text.format(**definition._asdict()) for text in _FLAWS[definition.home])
-            yield Diagnostic(
+            diagnostic = Diagnostic(
                 CODE,
                 "unpicklable-callable",
                 severity(loader),
@@ -67,3 +75,4 @@ def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
                 start_methods=methods,
                 related=story(definition.span, [*stores(holder), handed_over(loader)]),
             )
+            yield Finding(diagnostic, (SentCallable(definition.captures),))

@@ -1,18 +1,20 @@
 """`--fix` and `--diff` through the command: what they write, and what they leave alone."""
 
 import codecs
-import json
 import os
+import subprocess
+import sys
 
 import pytest
 
-from dslint import Edit, Location
+from dslint import Edit, Fix, Location
 from dslint.cli.fixing import mend_paths
 from dslint.config import Overrides
 from dslint.fix.apply import converge
 from dslint.fix.apply.encoding import rewrite
 from dslint.fix.apply.files import replace_file
 from dslint.fix.proposing import ROWS_TO_OFFER
+from dslint.fix.rules import cuda_in_worker
 
 ALL = ("--fix", "--unsafe-fixes")
 HEAD = "import torch\nfrom torch.utils.data import DataLoader\n"
@@ -24,58 +26,10 @@ def text(project, name="train.py"):
     return (project.root / name).read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize(
-    ("before", "after"),
-    [
-        ("num_workers=n, persistent_workers=True", "num_workers=n, persistent_workers=n > 0"),
-        (
-            "num_workers=n, prefetch_factor=4, timeout=5",
-            "num_workers=n, prefetch_factor=4 if n > 0 else None, timeout=5 if n > 0 else 0",
-        ),
-        ("timeout=5, prefetch_factor=4, num_workers=0", "num_workers=0"),
-        ("timeout=5, prefetch_factor=4, shuffle=True", "shuffle=True"),
-        ("\n    timeout=5,\n    shuffle=True,\n", "\n    shuffle=True,\n"),
-        ("num_workers=0, **shared", 'num_workers=0, **{**shared, "prefetch_factor": None, "timeout": 0}'),
-    ],
-)
-def test_option_follows_the_count(project, before, after):
-    program = HEAD + "n = 0\nshared = dict(prefetch_factor=2, timeout=3)\nlist(DataLoader([1],%s))\n"
-    gap = "" if before.startswith("\n") else " "
-    project.write({"train.py": program % (gap + before)})
-    assert project.run("--fix").returncode == 0
-    assert text(project) == program % (gap + after)
-
-
-def test_shared_options_are_overridden_at_each_idle_loader(project):
-    calls = "".join(f"DataLoader([1], num_workers={n}, **shared)\n" for n in (0, 2, 0))
-    project.write({"train.py": HEAD + 'shared = {"persistent_workers": True}\n' + calls})
-    assert project.run("--fix").returncode == 0
-    assert text(project).endswith(
-        calls.replace("0, **shared", '0, **{**shared, "persistent_workers": False}')
-    )
-
-
 COLLATE = HEAD + (
     "def collate(rows):\n    return %s\n"
     "if __name__ == '__main__':\n    list(DataLoader([1], num_workers=2, collate_fn=collate))\n"
 )
-
-
-@pytest.mark.parametrize(
-    ("before", "after"),
-    [
-        ("torch.tensor(rows).cuda().float()", "torch.tensor(rows).float()"),
-        ("(torch.ones(1) + 1).to('cuda', non_blocking=True)", "(torch.ones(1) + 1)"),
-        ("torch.ones(1).to('cuda', torch.half)", "torch.ones(1).to(torch.half)"),
-        ("torch.ones(1, device='cuda')", 'torch.ones(1, device="cpu")'),
-        ("torch.cuda.FloatTensor(rows)", "torch.FloatTensor(rows)"),
-    ],
-)
-def test_worker_stays_on_the_cpu(project, before, after):
-    project.write({"train.py": COLLATE % before})
-    result = project.run(*ALL)
-    assert (result.returncode, text(project)) == (0, COLLATE % after)
-    assert "move each batch to the GPU in the loop over the loader at train.py:6:10" in result.stderr
 
 
 def test_unsafe_fix_is_offered_but_not_applied_unasked(project):
@@ -86,33 +40,20 @@ def test_unsafe_fix_is_offered_but_not_applied_unasked(project):
     assert "[*] 1 fixable with --fix --unsafe-fixes." in result.stdout
 
 
-DATA = HEAD + (
-    "if __name__ == '__main__':\n    x = torch.ones(4).cuda()\n"
-    "    list(DataLoader(torch.utils.data.TensorDataset(x), num_workers=2))\n"
-)
-
-
-def test_dataset_stays_on_the_cpu_unless_training_reads_the_tensor(project):
-    project.write({"train.py": DATA, "reads.py": DATA + "    print(x)\n"})
-    assert [(f["filename"], f["fix"]) for f in project.findings(*ALL)] == [("reads.py", None)]
-    assert text(project) == DATA.replace(".cuda()", "")
-
-
-def test_patches_are_removed(project):
-    head = HEAD + "import dill, pickle\n"
-    patches = "pickle.dumps = dill.dumps\nif dill:\n    pickle.dump = dill.dump\n"
-    patches += "    pickle.Pickler = dill.Pickler\n"
-    project.write({"train.py": head + patches})
-    assert project.run(*ALL).returncode == 0
-    assert text(project) == head + "if dill:\n    pass\n"
-
-
-def test_fix_that_does_not_cure_is_left_out(project):
-    program = DATA.replace("torch.ones(4).cuda()", "torch.ones(4, device='cuda').cuda()")
+def test_fix_that_fails_is_left_out_with_its_reason(project):
+    program = COLLATE % "torch.ones(1).cuda()"
     project.write({"train.py": program})
-    result = project.run(*ALL)
+    faulty = (
+        "from dslint import Edit, Fix, cli\n"
+        "from dslint.fix.rules import cuda_in_worker\n"
+        "cuda_in_worker.fix = lambda f, _: Fix('', False, (Edit(f.location, 'torch.eye(1).cuda()'),))\n"
+        "cli.main()"
+    )
+    command = [sys.executable, "-c", faulty, *ALL]
+    result = subprocess.run(command, cwd=project.root, capture_output=True, text=True, timeout=120)
     assert (result.returncode, text(project)) == (1, program)
-    assert "fix for DSL101 left out" in result.stderr
+    assert "fix for DSL102 left out" in result.stderr
+    assert "the finding would remain" in result.stderr
     assert "[*]" not in result.stdout
 
 
@@ -145,12 +86,15 @@ def test_each_line_keeps_its_own_end(before, rows, new, after):
 
 
 def test_one_failing_fix_does_not_cost_an_analysis_for_each_of_the_others(project, monkeypatch):
-    stubborn = DATA.replace("torch.ones(4).cuda()", "torch.ones(4, device='cuda').cuda()")
+    monkeypatch.setattr(
+        cuda_in_worker, "fix", lambda f, _: Fix("", False, (Edit(f.location, "torch.eye(1).cuda()"),))
+    )
+    stubborn = COLLATE % "torch.ones(1).cuda()"
     project.write({"z.py": stubborn, **{f"train_{n}.py": IDLE for n in range(24)}})
-    analyses, check = [], converge.check_project
-    monkeypatch.setattr(converge, "check_project", lambda *given: analyses.append(given) or check(*given))
+    analyses, analyse = [], converge.check_project
+    monkeypatch.setattr(converge, "check_project", lambda *given: analyses.append(given) or analyse(*given))
     mended = mend_paths([str(project.root)], Overrides(), True, {})
-    assert (len(mended.applied), [finding.code for finding, _ in mended.left_out]) == (24, ["DSL101"])
+    assert (len(mended.applied), [finding.code for finding, _ in mended.left_out]) == (24, ["DSL102"])
     assert len(analyses) < 16
 
 

@@ -6,26 +6,32 @@ from collections.abc import Iterator
 
 import libcst as cst
 
+from dslint.checks.unpicklable_callable import SentCallable
+from dslint.fix.context import Context
 from dslint.fix.cst.guards import is_guard
 from dslint.fix.cst.names import COMPREHENSIONS, binds, local_names, parameter_names, reads, targets, walk
 from dslint.fix.cst.tree import Tree
+from dslint.fix.refusal import Refusal, require
+from dslint.fix.rules.effects import first_change
+from dslint.fix.rules.variables import Spot, is_target, same_variable
+from dslint.report.text import relative_path
 
 _SCOPES = (cst.FunctionDef, cst.ClassDef, cst.Lambda)
 
 
-def captured(tree: Tree, function: cst.Lambda) -> list[str] | None:
-    """The variables to pass in, or None if one may change later, be unbound, or not pickle."""
+def captured(tree: Tree, function: cst.Lambda) -> list[str]:
+    """The variables to pass in. The lambda reads them late, so each must have its last value already."""
     wanted = reads(function)
-    if wanted & _bound_indirectly(tree):
-        return None
+    for name in sorted(wanted & _bound_indirectly(tree)):
+        raise Refusal(f"`{name}` may be bound again after the lambda is made")
     found: set[str] = set()
     chain = [function, *tree.ancestors(function)]
     for scope in chain[1:]:
         parameters: set[str] = set()
         if isinstance(scope, COMPREHENSIONS):
             loops = [loop for loop in walk(scope.for_in) if isinstance(loop, cst.CompFor)]
-            if any(wanted & reads(loop.target) for loop in loops):
-                return None
+            for name in sorted(name for loop in loops for name in wanted & reads(loop.target)):
+                raise Refusal(f"`{name}` is bound again in each round of the comprehension")
             continue
         if isinstance(scope, cst.FunctionDef | cst.Lambda) and scope.body in chain:
             own = wanted & local_names(scope)
@@ -37,8 +43,8 @@ def captured(tree: Tree, function: cst.Lambda) -> list[str] | None:
             region = scope
         else:
             continue
-        if not all(_is_settled(tree, name, region, chain, name in parameters) for name in own):
-            return None
+        for name in sorted(own):
+            _require_settled(tree, name, region, chain, is_bound=name in parameters)
         found |= own
         wanted -= own
     return sorted(found)
@@ -58,20 +64,53 @@ def _binders(node: cst.CSTNode, name: str) -> Iterator[cst.CSTNode]:
             yield from _binders(child, name)
 
 
-def _is_settled(tree: Tree, name: str, region: cst.CSTNode, chain: list[cst.CSTNode], is_bound: bool) -> bool:
-    """Whether the variable has its last value by the time that the lambda, `chain[0]`, is made."""
+def _require_settled(
+    tree: Tree, name: str, region: cst.CSTNode, chain: list[cst.CSTNode], *, is_bound: bool
+) -> None:
+    """The variable must have its last value by the time that the lambda, `chain[0]`, is made."""
     start = tree.location_of(chain[0])[2:4]
     loops = [node for node in chain if isinstance(node, cst.For | cst.While)]
     for binder in _binders(region, name):
         above = list(tree.ancestors(binder))
         whole = above[0] if isinstance(binder, cst.AssignTarget) else binder
-        if (
-            isinstance(binder, cst.FunctionDef | cst.ClassDef | cst.ImportAlias | cst.Del)
-            or isinstance(getattr(whole, "value", None), cst.Lambda)
-            or tree.location_of(whole)[4:] > start
-            or any(loop in above and region in tree.ancestors(loop) for loop in loops)
-        ):
-            return False
+        is_definition = isinstance(binder, cst.FunctionDef | cst.ClassDef | cst.ImportAlias)
+        require(
+            not is_definition and not isinstance(getattr(whole, "value", None), cst.Lambda),
+            f"`{name}` is a function, class or import that workers could not import",
+        )
+        require(
+            not isinstance(binder, cst.Del)
+            and not isinstance(above[0], cst.ExceptHandler)
+            and tree.location_of(whole)[4:] <= start
+            and not any(loop in above and region in tree.ancestors(loop) for loop in loops),
+            f"`{name}` may change at line {tree.location_of(whole).row}, after the lambda is made",
+        )
         block = next(node for node in above if isinstance(node, cst.BaseSuite | cst.Module))
-        is_bound = is_bound or block in chain
-    return is_bound
+        always_binds = not isinstance(binder, cst.NamedExpr | cst.For) and getattr(whole, "value", True)
+        is_bound = is_bound or bool(always_binds and block in chain)
+    require(is_bound, f"`{name}` may have no value yet when the lambda is made")
+
+
+def require_sendable(
+    context: Context, function: Spot, variables: list[str], sent: list[SentCallable]
+) -> None:
+    """The values will be pickled, and a worker's copy must serve as the original did."""
+    inside = {spot.node for spot in function.inside()}
+    body = function.at(cst.ensure_type(function.node, cst.Lambda).body)
+    for name in variables:
+        seen = [next((found for found in piece.captures if found.name == name), None) for piece in sent]
+        kinds = set()
+        for capture in seen:
+            if capture is None:
+                raise Refusal(f"the value of `{name}` is not known")
+            require(not capture.obstacle, f"workers would be sent `{name}`, and with it {capture.obstacle}")
+            kinds.add(capture.kind)
+        if kinds == {"constant"}:
+            continue
+        for path in context.mentioning("deepcopy"):
+            raise Refusal(f"`deepcopy` in {relative_path(path)} would copy `{name}`, which the lambda shares")
+        # A tensor that is sent moves to shared memory, where every process sees a change.
+        uses = [spot for spot in same_variable(context, body, name) if not is_target(spot)]
+        watched = uses if "tensor" in kinds else [spot for spot in uses if spot.node in inside]
+        if change := first_change(context, watched):
+            raise Refusal(f"{change.line} changes `{name}` in place, and workers may or may not share it")

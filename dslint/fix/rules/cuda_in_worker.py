@@ -7,5 +7,5 @@ from dslint.fix.context import Context
 from dslint.fix.rules.cpu import keep_on_cpu
 
 
-def fix(diagnostic: Diagnostic, context: Context) -> Fix | None:
-    return keep_on_cpu(diagnostic, context.tree(diagnostic.location))
+def fix(diagnostic: Diagnostic, context: Context) -> Fix:
+    return keep_on_cpu(diagnostic, context)

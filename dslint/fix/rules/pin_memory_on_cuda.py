@@ -8,11 +8,17 @@ from typing import NamedTuple
 import libcst as cst
 
 from dslint import libraries
+from dslint.checks.pin_memory_on_cuda import PinningLoader
 from dslint.diagnostic import Diagnostic, Edit, Fix
 from dslint.fix.context import Context
 from dslint.fix.cst.arguments import callee_name, keyword
 from dslint.fix.cst.names import binds, reads
 from dslint.fix.cst.tree import Tree
+from dslint.fix.refusal import Refusal, require
+from dslint.fix.rules.catching import require_uncaught
+from dslint.fix.rules.effects import has_no_effect
+from dslint.fix.rules.loader_uses import LoaderUses
+from dslint.fix.rules.variables import Spot, definitions, definitions_named, occurrences, text_value
 
 _OPTION = "pin_memory"
 
@@ -41,10 +47,11 @@ def _settings() -> list[_Setting]:
     return found
 
 
-def fix(diagnostic: Diagnostic, context: Context) -> Fix | None:
+def fix(diagnostic: Diagnostic, context: Context) -> Fix:
     tree = context.tree(diagnostic.location)
     node = tree.node_at(diagnostic.location)
     argument = node if isinstance(node, cst.Arg) else tree.parent(node)
+    edit: Edit | None
     if isinstance(argument, cst.Arg) and _is_option(argument):
         edit = _switched_off(tree, argument)
     elif isinstance(argument, cst.Arg) and any(_keyword(argument) == s.holder for s in _settings()):
@@ -52,8 +59,31 @@ def fix(diagnostic: Diagnostic, context: Context) -> Fix | None:
         edit = _at_call(tree, trainer) if trainer else None
     else:
         edit = _at_call(tree, node) if isinstance(node, cst.Call) else None
+    if edit is None:
+        raise Refusal("pinning is not turned on by a keyword that can be edited here")
+    _require_only_pins(context, Spot(tree, tree.node_at(edit.location)), edit)
+    for site in dict.fromkeys(piece.site for piece in context.evidence(diagnostic, PinningLoader)):
+        loader = Spot(context.tree(site), context.tree(site).node_at(site))
+        uses = LoaderUses(context, loader)
+        uses.require_unread(_OPTION)
+        require_uncaught(context, [loader, *uses.uses, *uses.iterators], RuntimeError)
     # Unsafe, because CPU tensors that pass through the same call are no longer pinned.
-    return Fix("turn pinning off", False, (edit,)) if edit else None
+    return Fix("turn pinning off", False, (edit,))
+
+
+def _require_only_pins(context: Context, value: Spot, edit: Edit) -> None:
+    for method in definitions_named(context, _OPTION):
+        if not getattr(method.node, "decorators", ()):
+            raise Refusal(f"`pin_memory` at {method.line} would no longer be called on batches")
+    if edit.text != "False":
+        return
+    value = value.at(value.node.value) if isinstance(value.node, cst.Arg) else value
+    require(has_no_effect(context, value), f"the value at {value.line} may have an effect")
+    call = value.tree.enclosing(value.parent, cst.Call)
+    if call and (callee_name(call) == "dict" or definitions(context, value.at(call.func))):
+        for path in context.search(f"['\"]{_OPTION}['\"]"):
+            for spot in (spot for tree in context.trees(path) for spot in occurrences(tree, _OPTION)):
+                require(not text_value(spot.node), f"{spot.line} may read `pin_memory` from the options")
 
 
 def _keyword(argument: cst.Arg) -> str | None:
@@ -64,8 +94,8 @@ def _is_option(argument: cst.Arg) -> bool:
     return _keyword(argument) == _OPTION or any(_keyword(argument) == s.name for s in _settings())
 
 
-def _switched_off(tree: Tree, argument: cst.Arg) -> Edit | None:
-    return None if binds(argument.value) else tree.replace(argument.value, "False")
+def _switched_off(tree: Tree, argument: cst.Arg) -> Edit:
+    return tree.replace(argument.value, "False")
 
 
 def _at_call(tree: Tree, call: cst.Call) -> Edit | None:

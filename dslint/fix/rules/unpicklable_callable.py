@@ -7,26 +7,34 @@ from itertools import count, islice
 
 import libcst as cst
 
+from dslint.checks.unpicklable_callable import SentCallable
 from dslint.diagnostic import Diagnostic, Edit, Fix
 from dslint.fix.context import Context
 from dslint.fix.cst.names import binds, reads
 from dslint.fix.cst.shapes import is_preamble
 from dslint.fix.cst.tree import Tree
-from dslint.fix.rules.captures import captured
+from dslint.fix.refusal import Refusal, require
+from dslint.fix.rules.callers import require_only_called
+from dslint.fix.rules.captures import captured, require_sendable
+from dslint.fix.rules.reimport import require_same_globals
+from dslint.fix.rules.variables import Spot
 
 # These mean something else outside the class or function where they stand.
-_PLACE_BOUND = re.compile(r"super|__class__|locals|eval|exec|__\w*(?<!__)")
+_PLACE_BOUND = re.compile(r"super|__class__|__name__|locals|vars|globals|eval|exec|__\w*(?<!__)")
 
 
-def fix(diagnostic: Diagnostic, context: Context) -> Fix | None:
+def fix(diagnostic: Diagnostic, context: Context) -> Fix:
     tree = context.tree(diagnostic.location)
     function = tree.node_at(diagnostic.location)
-    # Workers cannot import a notebook's functions either.
-    if not isinstance(function, cst.Lambda) or tree.cell.number is not None or not _can_move(tree, function):
-        return None
+    if not isinstance(function, cst.Lambda):
+        raise Refusal("only a lambda can be moved")
+    require(tree.cell.number is None, "workers cannot import a notebook's functions either")
+    spot = Spot(tree, function)
+    _require_movable(tree, function)
     variables = captured(tree, function)
-    if variables is None:
-        return None
+    require_sendable(context, spot, variables, context.evidence(diagnostic, SentCallable))
+    require_same_globals(context, spot, variables)
+    require_only_called(context, spot, stays_function=not variables)
     *_, top, _ = tree.ancestors(function)
     if not variables and (own := _own_name(tree, top, function)):
         edit = Edit(tree.location_of(top), _definition(tree, function, own, []))
@@ -35,27 +43,21 @@ def fix(diagnostic: Diagnostic, context: Context) -> Fix | None:
     edits = [_above(tree, top, _definition(tree, function, name, variables))]
     if not variables:
         return Fix(f"move the lambda to a function, `{name}`", False, (*edits, tree.replace(function, name)))
-    spelling = _partial(tree, top)
-    if spelling is None or _may_become_method(tree, function):
-        return None
-    partial, imports = spelling
+    partial, imports = _partial(tree, top)
     edits.append(tree.replace(function, f"{partial}({', '.join([name, *variables])})"))
     return Fix(f"move the lambda to a function, `{name}`, bound with `partial`", False, (*imports, *edits))
 
 
-def _can_move(tree: Tree, function: cst.Lambda) -> bool:
-    nodes = list(tree.walk(function))
+def _require_movable(tree: Tree, function: cst.Lambda) -> None:
     kept = {*tree.walk(function.body)}
-    defaults = [node.default for node in function.params.children if isinstance(node, cst.Param)]
-    return (
-        all(_is_literal(value) for value in defaults if value)
-        and not any(
-            isinstance(node, cst.Name) and _PLACE_BOUND.fullmatch(node.value)
-            for node in nodes
-            if not _is_plain_attribute(tree, node)
-        )
-        and all(node in kept for node in nodes if isinstance(node, cst.Comment))
-    )
+    for node in function.params.children:
+        if isinstance(node, cst.Param) and node.default:
+            name = node.name.value
+            require(_is_literal(node.default), f"the default of `{name}` would be evaluated somewhere else")
+    for node in tree.walk(function):
+        if isinstance(node, cst.Name) and not _is_plain_attribute(tree, node):
+            require(not _PLACE_BOUND.fullmatch(node.value), f"`{node.value}` would mean something else there")
+        require(node in kept or not isinstance(node, cst.Comment), "a comment in the lambda would be lost")
 
 
 def _is_literal(value: cst.BaseExpression) -> bool:
@@ -72,12 +74,6 @@ def _is_plain_attribute(tree: Tree, node: cst.CSTNode) -> bool:
     return (
         isinstance(parent, cst.Attribute) and parent.attr is node and not parent.attr.value.startswith("__")
     )
-
-
-def _may_become_method(tree: Tree, function: cst.Lambda) -> bool:
-    """In a class body a function binds `self`, which a `partial` does not."""
-    scopes = (node for node in tree.ancestors(function) if isinstance(node, cst.FunctionDef | cst.ClassDef))
-    return isinstance(next(scopes, None), cst.ClassDef)
 
 
 def _own_name(tree: Tree, top: cst.CSTNode, function: cst.Lambda) -> str | None:
@@ -114,7 +110,9 @@ def _definition(tree: Tree, function: cst.Lambda, name: str, variables: list[str
     body = tree.text_of(function.body)
     if "\n" in body and not function.body.lpar:
         body = f"({body})"
-    signature = ", ".join(filter(None, [*variables, parameters]))
+    # A keyword that `**` would have taken must not clash with a new parameter.
+    needs_slash = variables and function.params.star_kwarg and not function.params.posonly_params
+    signature = ", ".join(filter(None, [*variables, "/" if needs_slash else "", parameters]))
     return f"def {name}({signature}):\n{tree.module.default_indent}return {body}"
 
 
@@ -128,7 +126,7 @@ def _above(tree: Tree, top: cst.CSTNode, definition: str) -> Edit:
     return Edit(tree.span(row, 1, row, 1), f"{definition}\n\n\n")
 
 
-def _partial(tree: Tree, top: cst.CSTNode) -> tuple[str, tuple[Edit, ...]] | None:
+def _partial(tree: Tree, top: cst.CSTNode) -> tuple[str, tuple[Edit, ...]]:
     """How this file spells `functools.partial`, and the import that it lacks."""
     body = list(tree.module.body)
     earlier = [tree.text_of(node) for node in body if tree.rows_of(node) < tree.rows_of(top)]
@@ -142,7 +140,8 @@ def _partial(tree: Tree, top: cst.CSTNode) -> tuple[str, tuple[Edit, ...]] | Non
         return "partial", ()
     if "import functools" in earlier:
         return "functools.partial", ()
-    if binders or "partial" in reads(tree.module):
-        return None
+    require(
+        not binders and "partial" not in reads(tree.module), "`partial` means something else in this file"
+    )
     first = next(node for node in body if not is_preamble(node))
     return "partial", (tree.insert_before(first, "from functools import partial\n"),)
