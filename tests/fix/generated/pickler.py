@@ -21,11 +21,20 @@ class Rows(Dataset):
 $entry
 """
 _MAIN = "print(list(DataLoader(Rows(), batch_size=2, num_workers=1, collate_fn=list)))\n$end"
-_DEFAULTS = {"main": _MAIN, "item": "index", "target": "ForkingPickler", "replacement": "pickle.dumps"}
-_PATCHES = ("$target.dumps = $replacement", 'setattr($target, "dumps", $replacement)')
+# The usual patch puts in dill, which the tests do not install, so the ordinary one sets a protocol.
+_DEFAULTS = {
+    "main": _MAIN,
+    "item": "index",
+    "target": "pickle",
+    "name": "HIGHEST_PROTOCOL",
+    "replacement": "2",
+}
+_PATCHES = ("$target.$name = $replacement", 'setattr($target, "$name", $replacement)')
 
+_OF_QUEUES = {"target": "ForkingPickler", "name": "dumps"}
 _REPLACEMENTS = {
     "patch-changes-batches": {
+        **_OF_QUEUES,
         "top": [
             (
                 "class Rounding(pickle.Pickler):\n    def reducer_override(self, value):\n"
@@ -40,6 +49,7 @@ _REPLACEMENTS = {
         "item": "np.float32(index + 0.5)",
     },
     "patch-counts-calls": {
+        **_OF_QUEUES,
         "top": [
             "CALLS = []\n\n",
             "def counted(value, protocol=None):\n    CALLS.append(1)\n    return pickle.dumps(value)",
@@ -48,28 +58,34 @@ _REPLACEMENTS = {
         "end": ["print(bool(CALLS))"],
     },
     "patch-changes-saved-file": {
-        "target": "pickle",
+        "name": "dumps",
         "replacement": "functools.partial(pickle.dumps, protocol=2)",
         "end": ['Path("cache.pkl").write_bytes(pickle.dumps([1, 2]))'],
     },
+    "protocol-of-saved-file": {
+        "end": ['Path("cache.pkl").write_bytes(pickle.dumps([1, 2], pickle.HIGHEST_PROTOCOL))']
+    },
+    "protocol-of-checkpoint": {
+        "end": ['torch.save([1, 2], "model.pt", pickle_protocol=pickle.HIGHEST_PROTOCOL)']
+    },
     "patch-made-by-call-with-effect": {
+        **_OF_QUEUES,
         "top": ['def choose():\n    os.environ["PICKLER"] = "plain"\n    return pickle.dumps'],
         "replacement": "choose()",
         "end": ['print(os.environ.get("PICKLER"))'],
     },
 }
 _USES = {
-    "patch-called-directly": {"end": ["print(type($target.dumps(1)).__name__)"]},
-    "patch-compared": {"before": ["stock = $target.dumps"], "end": ["print($target.dumps == stock)"]},
+    "patch-compared": {"before": ["stock = $target.$name"], "end": ["print($target.$name == stock)"]},
     "patch-undone": {
-        "before": ["saved = $target.dumps"],
-        "end": ["$target.dumps = saved", 'print("undone")'],
+        "before": ["saved = $target.$name"],
+        "end": ["$target.$name = saved", 'print("undone")'],
     },
     "patch-binds-a-name": {
-        "patch": "dumps = $target.dumps = $replacement",
-        "end": ["print(callable(dumps))"],
+        "patch": "chosen = $target.$name = $replacement",
+        "end": ["print(callable(chosen))"],
     },
-    "patch-alone-in-block": {"patch": "if len(sys.argv) == 1:\n    $target.dumps = $replacement"},
+    "patch-alone-in-block": {"patch": "if len(sys.argv) == 1:\n    $target.$name = $replacement"},
 }
 _GROUPS = [_REPLACEMENTS, _USES]
 

@@ -13,6 +13,7 @@ _MODULES = """argparse collections contextlib copy dataclasses functools gzip h5
 logging os pickle random shutil sqlite3 sys tarfile tempfile threading time torch unittest uuid zipfile"""
 _IMPORTS = {
     **{rf"{name}\.": f"import {name}" for name in _MODULES.split()},
+    r"setattr\(pickle,": "import pickle",
     r"np\.": "import numpy as np",
     r"mp\.": "import torch.multiprocessing as mp",
     r"Path\(": "from pathlib import Path",
@@ -75,7 +76,7 @@ def filled(template, slots):
 def module(template, slots):
     """The text of a file, with imports for the libraries that it names."""
     text = filled(template, slots).strip("\n")
-    imports = [line for use, line in _IMPORTS.items() if re.search(rf"(?<![\w.]){use}", text)]
+    imports = dict.fromkeys(line for use, line in _IMPORTS.items() if re.search(rf"(?<![\w.]){use}", text))
     text = re.sub(r"\n{3,}(?= )", "\n\n", re.sub(r":\n\n+(?= )", ":\n", text))
     return re.sub(r"\n{4,}", "\n\n\n", "\n".join([*imports, "", text, ""])).lstrip("\n")
 

@@ -30,21 +30,33 @@ def reseed():
 
 def start_forkserver():
     """Fork it before the program runs, which is as if it had preloaded torch."""
+    receiver, sender = multiprocessing.Pipe(duplex=False)
 
     def fork(_executable, arguments, _descriptors):
         if pid := os.fork():
             return pid
         try:
+            sender.close()
+            environment = receiver.recv()
+            os.environ.clear()
+            os.environ.update(environment)
             reseed()
             sys.modules["__main__"] = types.ModuleType("__main__")
             exec(arguments[-1], {})
         finally:
             os._exit(0)
 
+    def wake():
+        # An ordinary forkserver starts with the first worker, and inherits the environment of that moment.
+        if not sender.closed:
+            sender.send(dict(os.environ))
+            sender.close()
+
     resource_tracker.ensure_running()
     forkserver.set_forkserver_preload([])
     with mock.patch.object(util, "spawnv_passfds", fork):
         forkserver.ensure_running()
+    forkserver._forkserver.ensure_running = wake
 
 
 def run(script, method, stdout, stderr, seconds):
