@@ -12,6 +12,7 @@ from dslint.errors import IncompleteAnalysisWarning
 from dslint.fix.proposing import with_fixes
 from dslint.report.text import describe_unchecked
 from dslint.run import run
+from dslint.source.project import Project
 
 
 def check(
@@ -41,4 +42,8 @@ def check(
     outcome = run([os.fspath(path) for path in named], overrides, {})
     for place in outcome.unchecked:
         warnings.warn(describe_unchecked(place), IncompleteAnalysisWarning, stacklevel=2)
-    return with_fixes(outcome.diagnostics, outcome.checked)
+    # The caller applies the fixes, so unlike `--fix` they may lie in any of the project's files.
+    whole = [
+        each._replace(project=Project(each.project.root, each.project.files)) for each in outcome.checked
+    ]
+    return with_fixes(outcome.diagnostics, whole)

@@ -161,6 +161,7 @@ class Libraries(NamedTuple):
     def has(self, name: str, trait: str) -> bool:
         """Whether a dotted name has a property that a fix relies on."""
         return bool(self.traits[trait].get(name))
+
     reopening: Table[Reopening]
     """By the id of a kind of handle."""
 

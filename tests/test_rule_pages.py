@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from dslint import fix, libraries, rulebook
+from dslint import libraries, rulebook
+from dslint.fix.proposing import FIXABLE
 
 SECTIONS = ["What it finds", "Why it fails", "Error messages", "Bad", "Good", "What it spares"]
 # A fenced block under a caption such as "`train.py`:" or "`train.ipynb`, cell 2:".
@@ -39,7 +40,7 @@ def test_pages_and_rules_pair_up():
 def test_page_has_the_fixed_sections(rule):
     page = rulebook.page(rule)
     assert page.startswith(f"# {rule.name} ({rule.code})\n")
-    assert re.findall(r"^## (.*)", page, re.MULTILINE) == SECTIONS + ["Fix"] * (rule.code in fix._MODULES)
+    assert re.findall(r"^## (.*)", page, re.MULTILINE) == SECTIONS + ["Fix"] * (rule.code in FIXABLE)
 
 
 @each_rule

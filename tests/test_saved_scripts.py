@@ -145,12 +145,9 @@ def test_fixes_keep_the_way_it_was_saved(project):
 
     left = project.findings("--fix", "--unsafe-fixes", "--no-cache")
 
-    # A block is not rewritten across a form feed that stands before code.
+    # A block is not moved across a form feed that stands before code.
     assert [(f["filename"], f["code"], f["fix"]) for f in left] == [
-        ("feed_after_spaces.py", "DSL201", None),
         ("feed_after_spaces.py", "DSL301", None),
-        ("feed_methods.py", "DSL201", None),
-        ("feed_statements.py", "DSL201", None),
         ("feed_statements.py", "DSL301", None),
     ]
     assert {path.name: stat.S_IMODE(path.stat().st_mode) for path in project.root.iterdir()} == modes

@@ -60,6 +60,7 @@ SQLITE = {
     "init": "self.file = sqlite3.connect(path)",
     "read": 'return self.file.execute("select 1").fetchone()',
 }
+ZIP = {"init": "self.file = zipfile.ZipFile(path)", "read": "return self.file.read(index)"}
 OPENED = PARTS["init"][1] + "\n"
 
 
@@ -165,6 +166,9 @@ REFUSED = [
         "write through",
         {"init": "self.file = lmdb.open(path)", "read": "return self.file.begin(write=True).get(index)"},
     ),
+    ("changes the open handle", {**ZIP, "between": 'rows.file.getinfo("a").file_size = 3'}),
+    ("changes the open handle", {**ZIP, "between": "for info in rows.file.infolist():\n    info.CRC = 0"}),
+    ("by name", {"between": "print(sorted(vars(rows)))"}),
     ("hands the handle", {**SQLITE, "between": "args.tune(rows.file)"}),
     ("hands the handle", {**HDF5, "init": HDF5["init"] + "\nself.reader = args.Reader(self.file)"}),
     ("by name", {**SQLITE, "between": 'getattr(rows, "file").row_factory = 1'}),
@@ -432,5 +436,5 @@ def test_no_fix_is_offered_in_a_file_that_was_not_named(split_fault):
 def test_offering_the_fix_does_not_import_the_slow_matchers(split_fault):
     result = split_fault.run("--output-format", "json", env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert json.loads(result.stdout)[0]["fix"]
-    assert "dslint.fix.rules.handles" in result.stderr
+    assert "dslint.fix.handles" in result.stderr
     assert "libcst.matchers" not in result.stderr

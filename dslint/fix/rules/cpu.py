@@ -12,11 +12,11 @@ from dslint.fix.context import Context
 from dslint.fix.cst.arguments import callee_name, drop, keyword
 from dslint.fix.cst.removing import removal
 from dslint.fix.cst.shapes import dotted
+from dslint.fix.proofs.aliases import require_copy_unneeded
+from dslint.fix.proofs.effects import has_no_effect
+from dslint.fix.proofs.tensors import draws, require_any_device
+from dslint.fix.proofs.variables import Spot, assigned_value, bindings, is_library, qualified
 from dslint.fix.refusal import Refusal, require
-from dslint.fix.rules.aliases import require_copy_unneeded
-from dslint.fix.rules.effects import has_no_effect
-from dslint.fix.rules.tensors import draws, require_any_device
-from dslint.fix.rules.variables import Spot, assigned_value, bindings, is_library, qualified
 from dslint.report.text import place
 
 _TRANSFER_OPTIONS = ("device", "non_blocking")

@@ -8,12 +8,12 @@ from dslint.checks.missing_main_guard import Starters
 from dslint.diagnostic import Diagnostic, Fix
 from dslint.fix.context import Context
 from dslint.fix.cst.diffing import edit_towards
+from dslint.fix.guard.effects import Effects
+from dslint.fix.guard.names import fits_in_main, require_no_importer
+from dslint.fix.guard.program import Program
+from dslint.fix.guard.staying import Staying, is_guard
+from dslint.fix.guard.writing import with_guard
 from dslint.fix.refusal import Refusal, require
-from dslint.fix.rules.guard.effects import Effects
-from dslint.fix.rules.guard.names import fits_in_main, require_no_importer
-from dslint.fix.rules.guard.program import Program
-from dslint.fix.rules.guard.staying import Staying, is_guard
-from dslint.fix.rules.guard.writing import with_guard
 
 
 def fix(diagnostic: Diagnostic, context: Context) -> Fix:

@@ -10,10 +10,10 @@ from itertools import count
 
 from dslint.diagnostic import Diagnostic, Edit, Fix
 from dslint.fix.context import Context
+from dslint.fix.guard.effects import Effects
+from dslint.fix.guard.moving import moved_with
+from dslint.fix.guard.program import Definition, Program
 from dslint.fix.refusal import Refusal, require
-from dslint.fix.rules.guard.effects import Effects
-from dslint.fix.rules.guard.moving import moved_with
-from dslint.fix.rules.guard.program import Definition, Program
 from dslint.source.document import Document
 
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")

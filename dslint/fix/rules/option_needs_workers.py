@@ -14,11 +14,11 @@ from dslint.fix.context import Context
 from dslint.fix.cst.arguments import drop, keyword
 from dslint.fix.cst.names import COMPREHENSIONS
 from dslint.fix.cst.shapes import dotted
+from dslint.fix.proofs.catching import require_uncaught
+from dslint.fix.proofs.effects import has_no_effect
+from dslint.fix.proofs.loader_uses import LoaderUses
+from dslint.fix.proofs.variables import Spot, attributes, function_around, is_target, occurrences, qualified
 from dslint.fix.refusal import Refusal, require
-from dslint.fix.rules.catching import require_uncaught
-from dslint.fix.rules.effects import has_no_effect
-from dslint.fix.rules.loader_uses import LoaderUses
-from dslint.fix.rules.variables import Spot, attributes, function_around, is_target, occurrences, qualified
 
 _TORCH_LOADER = "torch.utils.data.DataLoader"
 _NEUTRAL = {

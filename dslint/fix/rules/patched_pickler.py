@@ -9,10 +9,10 @@ from dslint.diagnostic import Diagnostic, Fix
 from dslint.fix.context import Context
 from dslint.fix.cst.removing import removal
 from dslint.fix.cst.shapes import dotted
+from dslint.fix.proofs.callers import require_only_called
+from dslint.fix.proofs.flow import is_called, member
+from dslint.fix.proofs.variables import Spot, function_around, is_variable, qualified, trees_of
 from dslint.fix.refusal import Refusal, require
-from dslint.fix.rules.callers import require_only_called
-from dslint.fix.rules.flow import is_called, member
-from dslint.fix.rules.variables import Spot, function_around, is_variable, qualified, trees_of
 from dslint.report.text import place
 
 _NEEDS_IT = "what is made at {} may need the patch to be pickled"

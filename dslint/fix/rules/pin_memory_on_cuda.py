@@ -14,11 +14,11 @@ from dslint.fix.context import Context
 from dslint.fix.cst.arguments import callee_name, keyword
 from dslint.fix.cst.names import binds, reads
 from dslint.fix.cst.tree import Tree
+from dslint.fix.proofs.catching import require_uncaught
+from dslint.fix.proofs.effects import has_no_effect
+from dslint.fix.proofs.loader_uses import LoaderUses
+from dslint.fix.proofs.variables import Spot, definitions, definitions_named, occurrences, text_value
 from dslint.fix.refusal import Refusal, require
-from dslint.fix.rules.catching import require_uncaught
-from dslint.fix.rules.effects import has_no_effect
-from dslint.fix.rules.loader_uses import LoaderUses
-from dslint.fix.rules.variables import Spot, definitions, definitions_named, occurrences, text_value
 
 _OPTION = "pin_memory"
 

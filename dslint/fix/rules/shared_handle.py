@@ -14,12 +14,12 @@ from dslint.fix.cst.names import binds, local_names
 from dslint.fix.cst.shapes import dotted, is_preamble, sole
 from dslint.fix.cst.tree import Tree
 from dslint.fix.edits import splice
+from dslint.fix.handles import attributes, pickling, same_file
+from dslint.fix.handles.family import Family, Relative
+from dslint.fix.handles.mentions import Mention, mentions
+from dslint.fix.handles.recipe import Recipe
+from dslint.fix.handles.reopening import Reopener, append_lines, indent_of
 from dslint.fix.refusal import Refusal, require
-from dslint.fix.rules.handles import attributes, pickling, same_file
-from dslint.fix.rules.handles.family import Family, Relative
-from dslint.fix.rules.handles.mentions import Mention, mentions
-from dslint.fix.rules.handles.recipe import Recipe
-from dslint.fix.rules.handles.reopening import Reopener, append_lines, indent_of
 
 
 def fix(diagnostic: Diagnostic, context: Context) -> Fix:

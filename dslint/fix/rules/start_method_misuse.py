@@ -12,11 +12,11 @@ from dslint.fix.context import Context
 from dslint.fix.cst.diffing import edit_towards
 from dslint.fix.cst.guards import is_guard
 from dslint.fix.cst.tree import Tree
+from dslint.fix.guard import staying
+from dslint.fix.guard.effects import Effects
+from dslint.fix.guard.names import require_no_importer
+from dslint.fix.guard.program import Program
 from dslint.fix.refusal import Refusal, require
-from dslint.fix.rules.guard import staying
-from dslint.fix.rules.guard.effects import Effects
-from dslint.fix.rules.guard.names import require_no_importer
-from dslint.fix.rules.guard.program import Program
 
 _SETTER = "multiprocessing.set_start_method"
 

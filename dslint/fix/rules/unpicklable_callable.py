@@ -13,11 +13,11 @@ from dslint.fix.context import Context
 from dslint.fix.cst.names import binds, reads
 from dslint.fix.cst.shapes import is_preamble
 from dslint.fix.cst.tree import Tree
+from dslint.fix.proofs.callers import require_only_called
+from dslint.fix.proofs.captures import captured, require_sendable
+from dslint.fix.proofs.reimport import require_same_globals
+from dslint.fix.proofs.variables import Spot
 from dslint.fix.refusal import Refusal, require
-from dslint.fix.rules.callers import require_only_called
-from dslint.fix.rules.captures import captured, require_sendable
-from dslint.fix.rules.reimport import require_same_globals
-from dslint.fix.rules.variables import Spot
 
 # These mean something else outside the class or function where they stand.
 _PLACE_BOUND = re.compile(r"super|__class__|__name__|locals|vars|globals|eval|exec|__\w*(?<!__)")

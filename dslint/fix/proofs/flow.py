@@ -14,8 +14,7 @@ import libcst as cst
 from dslint.fix.context import Context
 from dslint.fix.cst.arguments import callee_name
 from dslint.fix.cst.shapes import dotted, sole
-from dslint.fix.refusal import require
-from dslint.fix.rules.variables import (
+from dslint.fix.proofs.variables import (
     Spot,
     attribute_reads,
     definitions,
@@ -26,6 +25,7 @@ from dslint.fix.rules.variables import (
     text_value,
     variable_reads,
 )
+from dslint.fix.refusal import require
 
 Keys: TypeAlias = tuple[str | int | None, ...]
 """Where in nested containers the value is, outermost first. None is any place."""

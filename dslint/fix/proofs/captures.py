@@ -11,9 +11,9 @@ from dslint.fix.context import Context
 from dslint.fix.cst.guards import is_guard
 from dslint.fix.cst.names import COMPREHENSIONS, binds, local_names, parameter_names, reads, targets, walk
 from dslint.fix.cst.tree import Tree
+from dslint.fix.proofs.effects import first_change
+from dslint.fix.proofs.variables import Spot, is_target, same_variable
 from dslint.fix.refusal import Refusal, require
-from dslint.fix.rules.effects import first_change
-from dslint.fix.rules.variables import Spot, is_target, same_variable
 from dslint.report.text import relative_path
 
 _SCOPES = (cst.FunctionDef, cst.ClassDef, cst.Lambda)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import ast
 
+from dslint.fix.guard.effects import Effects
+from dslint.fix.guard.program import Definition, Variable
+from dslint.fix.guard.staying import Staying
 from dslint.fix.refusal import Refusal, require
-from dslint.fix.rules.guard.effects import Effects
-from dslint.fix.rules.guard.program import Definition, Variable
-from dslint.fix.rules.guard.staying import Staying
 
 
 def moved_with(target: Definition, effects: Effects) -> tuple[list[ast.alias], list[ast.stmt]]:

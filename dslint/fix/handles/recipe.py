@@ -14,9 +14,9 @@ from dslint.fix.context import Context
 from dslint.fix.cst.names import binds, local_names, reads, root, walk
 from dslint.fix.cst.shapes import calls, dotted, sole
 from dslint.fix.cst.tree import Tree
+from dslint.fix.handles import holdings
+from dslint.fix.handles.holdings import Holding, Many, One, Row
 from dslint.fix.refusal import Refusal, require
-from dslint.fix.rules.handles import holdings
-from dslint.fix.rules.handles.holdings import Holding, Many, One, Row
 from dslint.libraries import HandleKind
 
 _LITERALS = (cst.SimpleString, cst.Integer, cst.Float)

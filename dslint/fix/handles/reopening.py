@@ -14,9 +14,9 @@ from dslint.fix.cst.names import binds, reads
 from dslint.fix.cst.shapes import dotted
 from dslint.fix.cst.tree import Tree
 from dslint.fix.edits import splice
+from dslint.fix.handles.holdings import kinds_in
+from dslint.fix.handles.recipe import Recipe, Step
 from dslint.fix.refusal import require
-from dslint.fix.rules.handles.holdings import kinds_in
-from dslint.fix.rules.handles.recipe import Recipe, Step
 
 
 class Reopener:

@@ -7,8 +7,8 @@ import libcst as cst
 from dslint.fix.context import Context
 from dslint.fix.cst.arguments import callee_name
 from dslint.fix.cst.shapes import sole
-from dslint.fix.rules.flow import Flow, Keys, Use, is_called, member
-from dslint.fix.rules.variables import Spot, definitions_named, is_library, is_target, qualified, text_value
+from dslint.fix.proofs.flow import Flow, Keys, Use, is_called, member
+from dslint.fix.proofs.variables import Spot, definitions_named, is_library, is_target, qualified, text_value
 
 _ACTIVE = (cst.NamedExpr, cst.Await, cst.Yield, cst.CompFor, cst.StarredElement)
 _MAX_PROPERTIES = 3

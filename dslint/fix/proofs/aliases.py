@@ -8,10 +8,9 @@ import libcst as cst
 
 from dslint.fix.context import Context
 from dslint.fix.cst.arguments import callee_name
-from dslint.fix.refusal import Refusal
-from dslint.fix.rules.effects import first_change
-from dslint.fix.rules.flow import is_called
-from dslint.fix.rules.variables import (
+from dslint.fix.proofs.effects import first_change
+from dslint.fix.proofs.flow import is_called
+from dslint.fix.proofs.variables import (
     Spot,
     attributes,
     bindings,
@@ -23,6 +22,7 @@ from dslint.fix.rules.variables import (
     qualified,
     variable_reads,
 )
+from dslint.fix.refusal import Refusal
 
 _ASSIGNMENTS = (cst.Assign, cst.AnnAssign, cst.NamedExpr, cst.For, cst.CompFor)
 

@@ -7,14 +7,14 @@ from collections.abc import Collection
 from contextlib import suppress
 from copy import copy
 
+from dslint.fix.guard.acts import Act
+from dslint.fix.guard.effects import Effects, spoils
+from dslint.fix.guard.modules import is_main_test
+from dslint.fix.guard.program import Definition, Variable
+from dslint.fix.guard.reach import body_of, executed
+from dslint.fix.guard.seeds import seeds_first, uses
+from dslint.fix.guard.values import IMMUTABLE, SEALED, arguments
 from dslint.fix.refusal import Refusal, require
-from dslint.fix.rules.guard.acts import Act
-from dslint.fix.rules.guard.effects import Effects, spoils
-from dslint.fix.rules.guard.modules import is_main_test
-from dslint.fix.rules.guard.program import Definition, Variable
-from dslint.fix.rules.guard.reach import body_of, executed
-from dslint.fix.rules.guard.seeds import seeds_first, uses
-from dslint.fix.rules.guard.values import IMMUTABLE, SEALED, arguments
 
 
 def is_guard(statement: ast.AST) -> bool:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import ast
 
-from dslint.fix.rules.guard.program import Program
-from dslint.fix.rules.guard.values import method_name
+from dslint.fix.guard.program import Program
+from dslint.fix.guard.values import method_name
 
 _ORDERLESS_METHODS = ("add", "update", "discard", "remove", "issubset", "issuperset", "isdisjoint")
 

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
 from dslint.fix.context import Context
+from dslint.fix.guard.modules import find_module, imported_name, is_main_test, parsed
 from dslint.fix.refusal import require
-from dslint.fix.rules.guard.modules import find_module, imported_name, is_main_test, parsed
 from dslint.libraries import Table
 from dslint.source.document import Cell
 

@@ -12,9 +12,9 @@ from dslint.fix.cst.arguments import callee_name
 from dslint.fix.cst.names import binds, targets
 from dslint.fix.cst.shapes import dotted, sole
 from dslint.fix.cst.tree import Tree
+from dslint.fix.handles import holdings
+from dslint.fix.handles.holdings import Holding, Many, One, Row
 from dslint.fix.refusal import Refusal
-from dslint.fix.rules.handles import holdings
-from dslint.fix.rules.handles.holdings import Holding, Many, One, Row
 from dslint.libraries import Reopening
 from dslint.report.text import place
 
@@ -151,6 +151,27 @@ class Uses:
             raise self._refusal(node, f"calls `{name}`, which may change the open handle")
         if found := holdings.part(self._tables, holding, f"{name}()"):
             self.follow(call, found._replace(is_fresh=not self._is_repeated(call)))
+        elif not rules.stateless:
+            self._require_left_alone(call)
+
+    def _require_left_alone(self, node: cst.CSTNode) -> None:
+        """A method may return one of the handle's own objects, as `getmember` does."""
+        while isinstance(parent := self._tree.parent(node), cst.Attribute | cst.Subscript):
+            node = parent
+        if isinstance(node, cst.Attribute) and self._is_target(node):
+            raise self._refusal(node, "changes the open handle, which a worker's own would miss")
+        holder = parent.targets[0] if isinstance(parent, cst.Assign) else parent
+        if isinstance(holder, cst.AssignTarget | cst.For) and id(holder) not in self._followed:
+            self._followed.add(id(holder))
+            name, scope = dotted(holder.target), self._tree.enclosing(node, cst.FunctionDef)
+            for other in self._tree.walk(scope if isinstance(holder.target, cst.Name) else None):
+                if (
+                    name
+                    and other is not holder.target
+                    and dotted(other) == name
+                    and not self._is_target(other)
+                ):
+                    self._require_left_alone(other)
 
     def _may_write(self, call: cst.Call, rules: Reopening) -> bool:
         return any(

@@ -6,9 +6,9 @@ import libcst as cst
 
 from dslint.fix.context import Context
 from dslint.fix.cst.shapes import dotted
+from dslint.fix.proofs.flow import Flow, Use, is_called, member
+from dslint.fix.proofs.variables import Spot, attribute_reads, is_target, text_value
 from dslint.fix.refusal import require
-from dslint.fix.rules.flow import Flow, Use, is_called, member
-from dslint.fix.rules.variables import Spot, attribute_reads, is_target, text_value
 
 _WRAPPERS = ("progress-bar", "copy", "deep-copy", "first-argument", "last-argument")
 _ITERATORS = ("same-items", "some-items", "enumerate", "zip", "map", "chain")

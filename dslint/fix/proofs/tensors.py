@@ -10,9 +10,8 @@ from dslint.fix.context import Context
 from dslint.fix.cst.arguments import callee_name, keyword
 from dslint.fix.cst.names import parameter_names
 from dslint.fix.cst.shapes import dotted
-from dslint.fix.refusal import Refusal, require
-from dslint.fix.rules.flow import Flow, Keys, Use, is_called
-from dslint.fix.rules.variables import (
+from dslint.fix.proofs.flow import Flow, Keys, Use, is_called
+from dslint.fix.proofs.variables import (
     Spot,
     function_around,
     is_target,
@@ -20,6 +19,7 @@ from dslint.fix.rules.variables import (
     qualified,
     text_value,
 )
+from dslint.fix.refusal import Refusal, require
 
 _FETCHERS = ("__getitem__", "__getitems__", "__iter__", "__next__")
 _OPERATIONS = ("tensor-operation", "converts-to-tensor")

@@ -11,9 +11,8 @@ import libcst as cst
 from dslint.fix.context import Context
 from dslint.fix.cst.names import parameter_names, walk
 from dslint.fix.cst.shapes import dotted
-from dslint.fix.refusal import Refusal, require
-from dslint.fix.rules.flow import Flow, Use, is_called, member
-from dslint.fix.rules.variables import (
+from dslint.fix.proofs.flow import Flow, Use, is_called, member
+from dslint.fix.proofs.variables import (
     Spot,
     assigned_value,
     bindings,
@@ -31,6 +30,7 @@ from dslint.fix.rules.variables import (
     trees_of,
     variable_reads,
 )
+from dslint.fix.refusal import Refusal, require
 from dslint.report.text import relative_path
 
 Error = type[BaseException] | None

@@ -9,11 +9,11 @@ import re
 from collections.abc import Collection
 
 from dslint.fix.context import Context
+from dslint.fix.guard.effects import Effects
+from dslint.fix.guard.modules import imported_name, parsed
+from dslint.fix.guard.program import Definition, Variable
+from dslint.fix.guard.reach import body_of, executed
 from dslint.fix.refusal import require
-from dslint.fix.rules.guard.effects import Effects
-from dslint.fix.rules.guard.modules import imported_name, parsed
-from dslint.fix.rules.guard.program import Definition, Variable
-from dslint.fix.rules.guard.reach import body_of, executed
 from dslint.report.text import relative_path
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable
 
-from dslint.fix.rules.guard.program import Function, Program, Variable
+from dslint.fix.guard.program import Function, Program, Variable
 
 # A shape from 0 up counts the layers of a value that can be changed: a list of lists of numbers has 2.
 IMMUTABLE, UNKNOWN = 0, 99

@@ -6,10 +6,10 @@ import ast
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from dslint.fix.rules.guard.program import Definition, Program
-from dslint.fix.rules.guard.reach import family, methods
-from dslint.fix.rules.guard.sets import shows_set_order
-from dslint.fix.rules.guard.values import Values, argument, arguments, is_unpacked
+from dslint.fix.guard.program import Definition, Program
+from dslint.fix.guard.reach import family, methods
+from dslint.fix.guard.sets import shows_set_order
+from dslint.fix.guard.values import Values, argument, arguments, is_unpacked
 
 Kind = Literal[
     "computes", "seeds", "draws", "reads", "lists", "gets", "inherits", "sets-up", "tunes", "exits",

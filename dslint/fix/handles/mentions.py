@@ -10,11 +10,11 @@ import libcst as cst
 from dslint.diagnostic import Location
 from dslint.fix.context import Context
 from dslint.fix.cst.arguments import callee_name
-from dslint.fix.cst.names import targets
+from dslint.fix.cst.names import binds, targets
 from dslint.fix.cst.shapes import dotted
 from dslint.fix.cst.tree import Tree
+from dslint.fix.handles.family import Family
 from dslint.fix.refusal import require
-from dslint.fix.rules.handles.family import Family
 from dslint.report.text import place
 
 _BY_NAME = ("getattr", "setattr", "delattr", "hasattr", "attrgetter", "object", "patch", "__setattr__")
@@ -85,8 +85,14 @@ def _is_indirect(tree: Tree, node: cst.Call | cst.Attribute, family: Family, nam
         return False
     if dotted(owner) == "self":
         return family.holds(tree.enclosing(node, cst.ClassDef)) and _method_name(tree, node) not in _PICKLING
-    keys = [n.evaluated_value for n in tree.walk(tree.parent(node)) if isinstance(n, cst.SimpleString)]
-    return any(key in names for key in keys)
+    # Another object's attributes, such as those of parsed options, are of no concern.
+    statement = tree.enclosing(node, cst.BaseSmallStatement) or tree.parent(node)  # type: ignore[type-abstract]
+    keys = [n.evaluated_value for n in tree.walk(statement) if isinstance(n, cst.SimpleString)]
+    scope = tree.enclosing(node, cst.FunctionDef)
+    made = [n.value for n in tree.walk(scope) if isinstance(n, cst.Assign) and dotted(owner) in binds(n)]
+    classes = {relative.name for relative in family.descendants}
+    is_ours = any(isinstance(value, cst.Call) and callee_name(value) in classes for value in made)
+    return is_ours or any(key in names for key in keys)
 
 
 def _method_name(tree: Tree, node: cst.CSTNode) -> str | None:

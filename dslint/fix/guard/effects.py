@@ -7,11 +7,11 @@ import posixpath
 from functools import cache
 from typing import NamedTuple
 
-from dslint.fix.rules.guard.acts import WORKING_FOLDER, Act, Acts
-from dslint.fix.rules.guard.changes import changes
-from dslint.fix.rules.guard.program import Function, Program, Variable
-from dslint.fix.rules.guard.reach import Reach, body_of, executed
-from dslint.fix.rules.guard.values import Values
+from dslint.fix.guard.acts import WORKING_FOLDER, Act, Acts
+from dslint.fix.guard.changes import changes
+from dslint.fix.guard.program import Function, Program, Variable
+from dslint.fix.guard.reach import Reach, body_of, executed
+from dslint.fix.guard.values import Values
 
 _UNREPEATABLE = {
     "prints": "prints",

@@ -12,11 +12,11 @@ from dslint.fix.context import Context
 from dslint.fix.cst.arguments import keyword
 from dslint.fix.cst.names import binds
 from dslint.fix.cst.shapes import dotted, sole
+from dslint.fix.handles.family import Family
+from dslint.fix.handles.mentions import Mention
+from dslint.fix.handles.recipe import Recipe
+from dslint.fix.handles.uses import Uses
 from dslint.fix.refusal import require
-from dslint.fix.rules.handles.family import Family
-from dslint.fix.rules.handles.mentions import Mention
-from dslint.fix.rules.handles.recipe import Recipe
-from dslint.fix.rules.handles.uses import Uses
 from dslint.report.text import place
 
 _LISTS_FIELDS = (

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import ast
 
-from dslint.fix.rules.guard.program import Comprehension, Definition, Function, Program, Variable
-from dslint.fix.rules.guard.reach import family, methods
-from dslint.fix.rules.guard.values import (
+from dslint.fix.guard.program import Comprehension, Definition, Function, Program, Variable
+from dslint.fix.guard.reach import family, methods
+from dslint.fix.guard.values import (
     ARRAY,
     CONSTRUCTORS,
     IMMUTABLE,

@@ -10,10 +10,9 @@ import libcst as cst
 from dslint.fix.context import Context
 from dslint.fix.cst.arguments import callee_name
 from dslint.fix.cst.shapes import dotted
-from dslint.fix.refusal import Refusal, require
-from dslint.fix.rules.effects import Parts, changes
-from dslint.fix.rules.flow import Flow, Use, member
-from dslint.fix.rules.variables import (
+from dslint.fix.proofs.effects import Parts, changes
+from dslint.fix.proofs.flow import Flow, Use, member
+from dslint.fix.proofs.variables import (
     Spot,
     assigned_value,
     attributes,
@@ -31,6 +30,7 @@ from dslint.fix.rules.variables import (
     trees_of,
     variable_reads,
 )
+from dslint.fix.refusal import Refusal, require
 
 _MAX_CALL_DEPTH = 3
 _LITERALS = (cst.BaseNumber, cst.SimpleString)

@@ -10,8 +10,8 @@ from dslint.diagnostic import Edit
 from dslint.fix.cst.names import binds
 from dslint.fix.cst.shapes import sole
 from dslint.fix.cst.tree import Tree
+from dslint.fix.handles.reopening import Reopener
 from dslint.fix.refusal import Refusal, require
-from dslint.fix.rules.handles.reopening import Reopener
 
 _ALL = r"(?:self\.__dict__|vars\(self\))"
 _COPY = re.compile(rf"{_ALL}(?:\.copy\(\))?|dict\({_ALL}\)|\{{\s*\*\*.*\}}", re.DOTALL)

@@ -7,10 +7,9 @@ import libcst as cst
 from dslint.fix.context import Context
 from dslint.fix.cst.arguments import callee_name
 from dslint.fix.cst.shapes import dotted
-from dslint.fix.refusal import Refusal, require
-from dslint.fix.rules.catching import instances
-from dslint.fix.rules.flow import Flow, Receiver, Use, is_called, member
-from dslint.fix.rules.variables import (
+from dslint.fix.proofs.catching import instances
+from dslint.fix.proofs.flow import Flow, Receiver, Use, is_called, member
+from dslint.fix.proofs.variables import (
     Spot,
     assigned_value,
     bindings,
@@ -21,6 +20,7 @@ from dslint.fix.rules.variables import (
     scope_of,
     text_value,
 )
+from dslint.fix.refusal import Refusal, require
 
 _TORCH_LOADER = "torch.utils.data.DataLoader"
 _SAME_FOR_FUNCTIONS = (

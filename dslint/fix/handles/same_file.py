@@ -13,8 +13,8 @@ from dslint.fix.cst.arguments import callee_name, keyword
 from dslint.fix.cst.names import local_names, reads, walk
 from dslint.fix.cst.shapes import calls, dotted, is_preamble, sole
 from dslint.fix.cst.tree import Tree
+from dslint.fix.handles.family import Family
 from dslint.fix.refusal import Refusal, require
-from dslint.fix.rules.handles.family import Family
 from dslint.report.text import place
 
 _OBSTACLES: dict[ObstacleKind, str] = {

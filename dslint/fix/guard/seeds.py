@@ -5,9 +5,9 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from dslint.fix.rules.guard.acts import Act
-from dslint.fix.rules.guard.effects import Effects
-from dslint.fix.rules.guard.reach import executed
+from dslint.fix.guard.acts import Act
+from dslint.fix.guard.effects import Effects
+from dslint.fix.guard.reach import executed
 
 
 def uses(act: Act, generator: str) -> bool:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 
-from dslint.fix.rules.guard.program import Definition, Function, Program, Variable
-from dslint.fix.rules.guard.values import CONSTRUCTORS
+from dslint.fix.guard.program import Definition, Function, Program, Variable
+from dslint.fix.guard.values import CONSTRUCTORS
 
 
 def family(program: Program, definition: ast.ClassDef) -> list[ast.ClassDef]:
