@@ -403,6 +403,7 @@ SHAPES = """
         parts = [first, Pairs(config), sides, Named("n.db"), Shards(stems), Books(Path().glob("*"))]
         parts += [Bundle("t.tar"), Loaded("a.h5"), copy.copy(first)]
         stems.reverse()
+        assert parts[-1].x is first.x
         print(sides[0], *DataLoader(ConcatDataset(parts), batch_size=None, num_workers=2))
         sides.close()
 """

@@ -18,7 +18,7 @@ from dslint.fix.refusal import require
 from dslint.report.text import place
 
 _BY_NAME = ("getattr", "setattr", "delattr", "hasattr", "attrgetter", "object", "patch", "__setattr__")
-_PICKLING = ("__getstate__", "__setstate__")
+_PICKLING = ("__getstate__", "__setstate__", "__copy__")
 
 
 class Mention(NamedTuple):

@@ -32,6 +32,12 @@ def new_getstate(tree: Tree, reopener: Reopener) -> list[str]:
     return ["def __getstate__(self):", f"{tree.module.default_indent}return {state}"]
 
 
+def new_copy(tree: Tree) -> list[str]:
+    """`copy.copy` would go through the new `__getstate__`, and no longer share the handle."""
+    body = ["other = object.__new__(type(self))", "other.__dict__.update(self.__dict__)", "return other"]
+    return ["def __copy__(self):", *(tree.module.default_indent + line for line in body)]
+
+
 def _dropping(reopener: Reopener) -> str:
     return ", ".join(f'"{name}": None' for name in reopener.dropped)
 

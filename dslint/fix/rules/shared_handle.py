@@ -21,6 +21,8 @@ from dslint.fix.handles.recipe import Recipe
 from dslint.fix.handles.reopening import Reopener, append_lines, indent_of
 from dslint.fix.refusal import Refusal, require
 
+_SHALLOW_COPY = r"\bcopy\.copy\(|from copy import .*\bcopy\b"
+
 
 def fix(diagnostic: Diagnostic, context: Context) -> Fix:
     evidence = context.evidence(diagnostic, HeldHandle)
@@ -104,15 +106,21 @@ def _forget_once_closed(recipe: Recipe, found: Sequence[Mention]) -> Edit | None
 def _rewritten(context: Context, family: Family, recipe: Recipe, settable: set[str]) -> list[Edit]:
     tree, owner = family.owner
     reopener = Reopener(recipe, attributes.names_in_use(context, family))
-    if reopener.is_exclusive:
-        is_copied = not family.files.isdisjoint(context.search(r"\bcopy\.copy\(|from copy import .*\bcopy\b"))
-        require(not is_copied, "a copy of the object would open it a second time, which its library refuses")
+    is_copied = not family.files.isdisjoint(context.search(_SHALLOW_COPY))
+    require(
+        not (is_copied and reopener.is_exclusive),
+        "a copy of the object would open it a second time, which its library refuses",
+    )
     edits = [*reopener.edits, *attributes.without_declarations(context, family, set(recipe.attributes))]
     members = reopener.accessors(settable)
     if getstate := pickling.method_named(owner, "__getstate__"):
         edits += pickling.extend_getstate(tree, getstate, reopener)
     else:
         members.append(pickling.new_getstate(tree, reopener))
+        has_own_way = any(
+            binds(relative.node.body) & {"__copy__", "__setstate__"} for relative in family.members
+        )
+        members += [pickling.new_copy(tree)] * (is_copied and not has_own_way)
     if setstate := pickling.method_named(owner, "__setstate__"):
         pickling.require_restoring(tree, setstate, reopener)
     indent = indent_of(tree, recipe.method)
