@@ -33,7 +33,7 @@ class Sandbox:
             path.write_bytes(content)
         return self
 
-    def run(self, *args, stdin="", cwd=".", env=None):
+    def run(self, *args, stdin="", cwd=".", env=None, timeout=120):
         """Run `dslint ARGS` and return the completed process, which must not have crashed."""
         assert COMMAND, "dslint is not installed in this environment"
         inherited = {k: v for k, v in os.environ.items() if k not in ("NO_COLOR", "FORCE_COLOR")}
@@ -44,7 +44,7 @@ class Sandbox:
             env={**inherited, "PYTHONIOENCODING": "utf-8", **(env or {})},
             capture_output=True,
             encoding="utf-8",
-            timeout=120,
+            timeout=timeout,
         )
         assert "Traceback" not in result.stderr, result.stderr
         assert "internal error" not in result.stderr, result.stderr

@@ -22,13 +22,14 @@ FLAGS = {
     "check": """
         --select --ignore --exclude --force-exclude --start-method --fix --no-fix --unsafe-fixes --diff
         --output-format --baseline --update-baseline --statistics --exit-zero --no-cache --config
-        --stdin-filename --verify --python --device --timeout -h --help
+        --stdin-filename --verify --python --device --timeout --budget -h --help
     """,
     "explain": "--help",
     "loaders": "--output-format --exclude --no-cache --config -h --help",
     "server": "-h --help",
     "verify": """
-        -m --python --start-method --device --timeout --later-loaders --output-format --config -h --help
+        -m --python --start-method --device --timeout --budget --full --later-loaders --output-format --config
+        -h --help
     """,
 }
 FLAG_PAGES = {"": "settings", "check": "settings", "loaders": "loaders", "verify": "verifying"}
@@ -295,7 +296,11 @@ def test_python_names():
     ("name", "expected"),
     [
         ("check", "(paths='.', *, select=None, ignore=None, start_methods=None, config=None, cache=True)"),
-        ("verify_dataset", "(dataset_or_loader, *, start_methods=None, device='auto', timeout=60.0)"),
+        (
+            "verify_dataset",
+            "(dataset_or_loader, *, start_methods=None, device='auto', timeout=60.0, "
+            "budget=10.0, full=False)",
+        ),
         ("Location", "(path, cell, row, column, end_row, end_column)"),
         ("Related", "(location, message)"),
         ("Fix", "(message, is_safe, edits)"),

@@ -12,7 +12,7 @@ import click
 
 from dslint.cli.rendering import FOR_TOOLS, render
 from dslint.cli.shared import expand_wildcards, split_lists, wants_colour, warn_unchecked
-from dslint.cli.verify import device_option, python_option, timeout_option, verify_outcome
+from dslint.cli.verify import budget_option, device_option, python_option, timeout_option, verify_outcome
 from dslint.config import OUTPUT_FORMATS, Overrides
 from dslint.errors import DslintError
 from dslint.report import progress
@@ -54,6 +54,7 @@ _STDIN = "-"
 @python_option
 @device_option
 @timeout_option
+@budget_option
 def check(
     paths: tuple[str, ...],
     config: str | None,
@@ -65,20 +66,21 @@ def check(
     python: str | None,
     device: str | None,
     timeout: float | None,
+    budget: float | None,
     **flags: tuple[str, ...] | str | bool | None,
 ) -> int:
     """Check files and folders (default: the current folder; `-` is standard input).
 
     The whole project is analysed, and the findings that touch the named paths are shown. Lists are
-    separated by commas. --python, --device and --timeout go with --verify. The exit status is 0 if clean,
-    1 with findings, and 2 if dslint could not finish.
+    separated by commas. --python, --device, --timeout and --budget go with --verify. The exit status is 0 if
+    clean, 1 with findings, and 2 if dslint could not finish.
     """
     if not verify:
         gc.disable()  # The process ends soon, and collecting at its exit would only delay that.
         atexit.register(gc.freeze)
     paths = paths or (_STDIN if stdin_filename else os.curdir,)
-    if not verify and (python or device or timeout):
-        raise DslintError("--python, --device and --timeout need --verify")
+    if not verify and (python or device or timeout or budget):
+        raise DslintError("--python, --device, --timeout and --budget need --verify")
     if verify and (_STDIN in paths or flags["statistics"]):
         raise DslintError("--verify works with neither standard input nor --statistics")
     if (diff and verify) or (update_baseline and (diff or fix)):
@@ -138,7 +140,7 @@ def check(
     if verify:
         if outcome.settings.output_format in FOR_TOOLS:
             raise DslintError(f"--verify prints full, concise or json, not {outcome.settings.output_format}")
-        status = verify_outcome(outcome, body, python, device, timeout)
+        status = verify_outcome(outcome, body, python, device, timeout, budget)
         if status > 1:
             return status
         failed = failed or bool(status)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 from typing import TYPE_CHECKING
 
 import click
@@ -10,7 +11,7 @@ import click
 from dslint.cli.shared import split_lists, wants_colour
 from dslint.config import Overrides
 from dslint.errors import DslintError
-from dslint.verify import DEFAULT_TIMEOUT, DEVICES
+from dslint.verify import DEFAULT_BUDGET, DEFAULT_TIMEOUT, DEVICES
 
 if TYPE_CHECKING:
     from dslint.run import Outcome
@@ -29,9 +30,29 @@ timeout_option = click.option(
     metavar="SECONDS",
     help=f"Call it a hang after so long without a batch (default: {DEFAULT_TIMEOUT:g}).",
 )
+budget_option = click.option(
+    "--budget",
+    type=click.FloatRange(min=0, min_open=True),
+    metavar="SECONDS",
+    help=f"Read each loader for about so long under each start method (default: {DEFAULT_BUDGET:g}).",
+)
 
 
-@click.command()
+class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        given = list(args)
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            at = next((at for at, word in enumerate(given) if word.startswith(error.option_name)), 0)
+            if not at:
+                raise
+            command = shlex.join([*given[:at], "--", *given[at:]])
+            hint = f"Put your program's own arguments after `--`: dslint verify {command}"
+            raise DslintError(f"{error.format_message().rstrip('.')}. {hint}") from None
+
+
+@click.command(cls=_Command)
 @click.argument("words", nargs=-1, metavar="TARGET [-- ARGUMENT...]")
 @click.option("-m", "module", metavar="MODULE", help="Run a module, as `python -m` does, instead of a file.")
 @python_option
@@ -44,6 +65,8 @@ timeout_option = click.option(
 )
 @device_option
 @timeout_option
+@budget_option
+@click.option("--full", is_flag=True, help="Read both epochs whole, however long that takes.")
 @click.option("--later-loaders", is_flag=True, help="Go on to loaders built later. This runs training code.")
 @click.option("--output-format", type=click.Choice(["full", "json"]), help="How to print the report.")
 @click.option("--config", metavar="FILE", help="Read settings from this file instead of the project's.")
@@ -54,6 +77,8 @@ def verify(
     start_methods: tuple[str, ...],
     device: str | None,
     timeout: float | None,
+    budget: float | None,
+    full: bool,
     later_loaders: bool,
     output_format: str | None,
     config: str | None,
@@ -66,25 +91,28 @@ def verify(
     dslint verify analysis.ipynb
     dslint verify data.py:make_dataset '{"root": "images"}'
 
-    The program runs once for each start method, up to its first batch. The exit status is 1 for a fault,
-    0 for none, and 2 if nothing could be run.
+    The program runs once for each start method, up to its first batch. Each loader is then read for two
+    epochs. The exit status is 1 for a fault, 0 if every loader passed, and 2 if one has no verdict.
     """
-    from dslint.verify import targets
+    from dslint.runtime import programs
 
     if not (words or module):
         raise DslintError("name a script, a notebook, FILE:FACTORY or `-m MODULE` to verify")
-    targets.require("psutil")
     from dslint.report.json import dump
     from dslint.verify import command, data, text
     from dslint.verify.trials import Options
     from dslint.workspace import plan
 
-    python = targets.find_python(python)
-    program = targets.module(module, words, python) if module else targets.parse(words[0], words[1:], python)
+    python = programs.find_python(python)
+    program = (
+        programs.module(module, words, python) if module else programs.parse(words[0], words[1:], python)
+    )
     flags: dict[str, object] = {"start-methods": split_lists(start_methods)} if start_methods else {}
     overrides = Overrides(config, {**flags, "no-cache": True})  # A cache would be a file in the project.
     methods = plan([program.path or os.curdir], overrides, {})[0].settings.start_methods
-    options = Options(methods, device or "auto", timeout or DEFAULT_TIMEOUT, later_loaders)
+    options = Options(
+        methods, device or "auto", timeout or DEFAULT_TIMEOUT, budget or DEFAULT_BUDGET, full, later_loaders
+    )
     report = command.verify_program(program, options, overrides)
     colour = wants_colour()
     body = dump(data.report_data(report)) if output_format == "json" else text.render(report, colour)
@@ -93,24 +121,29 @@ def verify(
 
 
 def verify_outcome(
-    outcome: Outcome, body: str, python: str | None, device: str | None, timeout: float | None
+    outcome: Outcome,
+    body: str,
+    python: str | None,
+    device: str | None,
+    timeout: float | None,
+    budget: float | None,
 ) -> int:
     """Print `body`, the usual text of the findings, and then their verdicts. Returns the exit status."""
-    from dslint.verify import targets
-
-    targets.require("psutil")
     from dslint.report.json import dump
+    from dslint.runtime import programs
     from dslint.verify import command, data, text
     from dslint.verify.trials import Options
 
     python, colour, as_json = (
-        targets.find_python(python),
+        programs.find_python(python),
         wants_colour(),
         outcome.settings.output_format == "json",
     )
     if not as_json:
         click.echo(body, nl=False, color=colour)
-    options = Options(outcome.settings.start_methods, device or "auto", timeout or DEFAULT_TIMEOUT)
+    options = Options(
+        outcome.settings.start_methods, device or "auto", timeout or DEFAULT_TIMEOUT, budget or DEFAULT_BUDGET
+    )
     reports, verdicts = command.verify_findings(outcome, python, options)
     for report in reports:
         shown = text.render(report, colour and not as_json, with_verdicts=False)

@@ -8,17 +8,15 @@ import shutil
 import signal
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 
 from dslint.config import Overrides
 from dslint.diagnostic import Diagnostic
 from dslint.engine import LoaderSite
 from dslint.report.text import relative_path, visible
 from dslint.run import Outcome, run
-from dslint.verify import targets
-from dslint.verify.processes import adopt_orphans
+from dslint.runtime import programs
+from dslint.runtime.programs import Program
 from dslint.verify.results import Verdict, VerificationReport
-from dslint.verify.targets import Program
 from dslint.verify.trials import Options, verify
 from dslint.verify.verdicts import judged, places
 
@@ -66,8 +64,8 @@ def _program(path: str, python: str) -> Program:
     parts = [*folder.split(os.sep), name.removesuffix(".py")]
     in_package = name.endswith(".py") and os.path.isfile(os.path.join(folder, "__init__.py"))
     if in_package and all(part.isidentifier() for part in parts):
-        return targets.module(".".join(parts), (), python)  # Relative imports need that.
-    return targets.parse(relative_path(path), (), python)
+        return programs.module(".".join(parts), (), python)  # Relative imports need that.
+    return programs.parse(relative_path(path), (), python)
 
 
 def _entries(finding: Diagnostic, sites: Sequence[LoaderSite]) -> set[str]:
@@ -99,7 +97,7 @@ def _run(program: Program, options: Options) -> VerificationReport:
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
             signal.signal(getattr(signal, name), signal.default_int_handler)
     try:
-        return verify(replace(program, adopts_orphans=adopt_orphans()), options._replace(progress=_show))
+        return verify(program, options._replace(progress=_show))
     finally:
         _show("")
 

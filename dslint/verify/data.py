@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import asdict
 
 from dslint.report.json import as_data
 from dslint.report.text import relative_path
 from dslint.verify.results import Fault, Frame, Trial, Verdict, VerificationReport
+from dslint.verify.text import help_for
 
 
 def report_data(report: VerificationReport) -> dict[str, object]:
@@ -36,6 +38,10 @@ def report_data(report: VerificationReport) -> dict[str, object]:
             {"message": problem.message, "frames": _frames(problem.frames), "output": problem.output}
             for problem in report.problems
         ],
+        "written": [
+            {"filename": relative_path(path), "existed": existed} for path, existed in report.written
+        ],
+        "notes": report.notes,
     }
 
 
@@ -50,6 +56,8 @@ def _trial(trial: Trial, verdicts: Iterable[Verdict]) -> dict[str, object]:
         "reason": trial.reason,
         "simulated": trial.simulated,
         "notes": trial.notes,
+        "coverage": trial.coverage and asdict(trial.coverage),
+        "frames": _frames(trial.frames),
         "faults": [_fault(fault, verdicts) for fault in trial.faults],
     }
 
@@ -58,6 +66,7 @@ def _fault(fault: Fault, verdicts: Iterable[Verdict]) -> dict[str, object]:
     return {
         "kind": fault.kind,
         "message": fault.message,
+        "help": help_for(fault, verdicts),
         "path": fault.path,
         "advisory": fault.advisory,
         "predicted_by": sorted({verdict.finding.code for verdict in verdicts if fault in verdict.faults}),

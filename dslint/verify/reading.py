@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import math
 import os
 import signal
 from collections.abc import Iterable
 from dataclasses import replace
 
+from dslint.runtime.probe.frames import parse_stack_dump
+from dslint.runtime.programs import INSTALL_HINT
+from dslint.runtime.supervisor import Event, Run
 from dslint.source.decoding import read_document
-from dslint.verify.probe.frames import parse_stack_dump
-from dslint.verify.results import Fault, Frame, Loader, Problem, Result, Stack, Trial
-from dslint.verify.supervisor import Event, Run
-from dslint.verify.targets import INSTALL_HINT
+from dslint.verify.results import Coverage, Fault, Frame, Loader, Problem, Result, Stack, Trial
+
+_IDLE = ("sent", "start")
+_METHOD_ALREADY_SET = "context has already been set"
 
 
 class Reading:
@@ -30,23 +34,40 @@ class Reading:
         for start in self._run.all("probing"):
             loader = loaders.get(start["loader"], Loader("dataset", None, ()))
             loaders[start["loader"]] = replace(loader, trials=(*loader.trials, self._trial(start)))
-        for event in self._run.all("fault"):
-            if event["loader"] is None:  # The constructor raised, so there is no loader to name.
-                fault = self._fault(event)
-                trial = Trial(self._method, "would-fail" if fault.advisory else "failed", (fault,))
-                loaders[repr(fault.frames)] = Loader("(not built)", None, fault.frames, (trial,))
+        for trial in self._unbuilt():
+            frames = trial.frames or trial.faults[0].frames
+            loaders[repr(frames)] = Loader("(not built)", None, frames, (trial,))
         return loaders
+
+    def _unbuilt(self) -> list[Trial]:
+        """What went wrong where there is no loader to name: in its constructor, or on the way to it."""
+        run, method = self._run, self._method
+        failures = [event for event in run.all("fault") if event["loader"] is None]
+        error = self._main_error()
+        if error and _METHOD_ALREADY_SET in error["message"] and not run.all("probing"):
+            failures.append({**error, "kind": "crash"})
+        return [
+            *(Trial(method, "failed", (self._fault(event),)) for event in failures),
+            *(
+                Trial(method, "inconclusive", reason=event["message"], frames=self._frames(event["frames"]))
+                for event in run.all("unbuilt")
+                if event["frames"]
+            ),
+        ]
+
+    def _main_error(self) -> Event | None:
+        return next((event for event in self._run.all("error") if event.get("role") == "main"), None)
 
     def problem(self) -> Problem | None:
         """Why the run proved nothing, if so."""
         run = self._run
         if run.ending == "unusable":
             return Problem(run.all("unusable")[0]["message"])
-        if run.ending == "needs-baseline":
-            return Problem("the data could not be read without workers, to compare with", (), run.output)
-        if run.ending == "interrupted" or run.all("probing") or run.all("fault"):
+        if unbuilt := [event for event in run.all("unbuilt") if not event["frames"]]:
+            return Problem(unbuilt[0]["message"])
+        if run.ending == "interrupted" or run.all("probing") or self._unbuilt():
             return None
-        error = next((event for event in run.all("error") if event.get("role") == "main"), None)
+        error = self._main_error()
         said = error["message"] if error else run.output
         for package in ("torch", "ipykernel_launcher"):
             if f"No module named '{package}'" in said or f"No module named {package}\n" in said:
@@ -65,40 +86,75 @@ class Reading:
 
         faults = [self._fault(event) for event in own("fault")]
         end = next(iter(own("probed")), {})
-        if not end and self._run.ending in ("timeout", "stuck", "exited"):
+        # From here on the main process read the data itself, so what stops it is no fault of workers.
+        resumed = next((event["time"] for event in own("resumed")), math.inf)
+        faults += [self._hang(event, start) for event in own("hang")[:1] if event["time"] < resumed]
+        is_last = start is self._run.all("probing")[-1] and not self._run.all("resumed")
+        if not end and is_last and self._run.ending == "exited":
             faults.append(self._sudden_end(start))
+        reason = end.get("reason", "") if end else self._why_stopped(bool(own("resumed")))
         result: Result
-        if faults:
-            result = "would-fail" if all(fault.advisory for fault in faults) else "failed"
+        if any(not fault.advisory for fault in faults):
+            result = "failed"
         else:
-            result = "passed" if end.get("verdict") == "passed" else "inconclusive"
+            result = "inconclusive" if reason else "would-fail" if faults else "passed"
         return Trial(
             start["method"],
             result,
             tuple(dict.fromkeys(faults)),
-            end.get("reason", "") if end or faults else "the run was stopped",
+            reason if result == "inconclusive" else "",
             tuple(end.get("notes", ())),
             bool(end.get("simulated")),
+            Coverage(**end["coverage"]) if end.get("coverage") else None,
+            self._frames(end.get("frames", ())) if result == "inconclusive" else (),
+            frozenset([*end.get("checked", ()), *(event["what"] for event in own("checked"))]),
+            tuple(map(self._fault, own("suspicion"))),
         )
 
+    def _why_stopped(self, was_reading_alone: bool) -> str:
+        if was_reading_alone and self._run.ending != "interrupted":
+            return (
+                f"reading it without workers {'hung' if self._run.ending == 'hung' else 'ended the program'}"
+            )
+        return "the run was stopped"
+
+    def _errors_since(self, start: Event) -> list[Event]:
+        return [event for event in self._run.all("error") if event["time"] >= start["time"]]
+
     def _sudden_end(self, start: Event) -> Fault:
-        """The fault of a probe that never gave its verdict."""
-        run, advisory = self._run, bool(start.get("advisory"))
-        errors = [event for event in run.all("error") if event["time"] >= start["time"]]
-        cause = f": {errors[0]['message']}" if errors else ""
+        run, errors = self._run, self._errors_since(start)
         frames = self._frames(errors[0].get("frames", ())) if errors else ()
-        if run.ending == "exited":
-            dumped = next(filter(None, map(self._dumped, run.crashes.values())), ())
-            message = f"the main process {_death(run.status or 0)}{cause}"
-            return Fault("crash", message, frames or dumped, advisory=advisory)
-        stacks = tuple(
-            Stack("main process" if pid == start["pid"] else f"process {pid}", self._dumped(dump))
-            for pid, dump in run.stacks.items()
+        dumped = next(filter(None, map(self._dumped, run.crashes.values())), ())
+        message = f"the main process {_death(run.status or 0)}" + "".join(
+            f": {e['message']}" for e in errors[:1]
         )
-        message = f"no batch arrived in {self._timeout:g} s"
+        return Fault("crash", message, frames or dumped, advisory=start["advisory"])
+
+    def _hang(self, hang: Event, start: Event) -> Fault:
+        doing = {pid: status for pid, status in hang["doing"] if status not in _IDLE}
+        stacks = tuple(
+            Stack(
+                "main process"
+                if pid == start["pid"]
+                else "a worker" + f", at {doing.get(pid)}" * (pid in doing),
+                frames,
+            )
+            for pid, dump in hang["stacks"]
+            if (frames := self._dumped(dump)) or pid in doing
+        )
+        errors = [e for e in self._errors_since(start) if e["time"] < hang["time"] and "stage" not in e]
         if errors:
-            message = f"the loader waits for ever after an error in a worker{cause}"
-        return Fault("hang", message, frames, advisory=advisory, stacks=stacks)
+            message = f"the loader waits for ever after an error in a worker: {errors[0]['message']}"
+            return Fault(
+                "hang", message, self._frames(errors[0].get("frames", ())), advisory=start["advisory"]
+            )
+        earlier = [
+            e for e in self._run.all("progress") if start["time"] <= e["time"] < hang["time"] and "epoch" in e
+        ]
+        when = f" in epoch {earlier[-1]['epoch']}" if earlier and earlier[-1]["epoch"] > 1 else ""
+        where = "".join(f", at {status}" for status in list(doing.values())[:1])
+        message = f"no batch arrived in {self._timeout:g} s{when}{where}"
+        return Fault("hang", message, advisory=start["advisory"], stacks=tuple(dict.fromkeys(stacks)))
 
     def _fault(self, event: Event) -> Fault:
         frames = self._frames(event.get("frames", ()))

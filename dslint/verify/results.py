@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from dslint.diagnostic import Diagnostic, Location
+from dslint.runtime.leftovers import WrittenFile
+from dslint.verify import advice
 
 Result: TypeAlias = Literal["passed", "failed", "would-fail", "inconclusive"]
 Standing: TypeAlias = Literal["confirmed", "not-reproduced", "inconclusive"]
@@ -44,10 +46,44 @@ class Fault:
     advisory: bool = False
     stacks: tuple[Stack, ...] = ()
 
+    @property
+    def help(self) -> str:
+        """What to do about it."""
+        return advice.help_for(self.kind, self.message)
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """What real workers read. `total` is None where the number of samples is not known."""
+
+    workers: int
+    epochs: int
+    whole_epochs: int
+    samples: int
+    total: int | None
+    batches: int
+    compared: int
+    """How many of the batches were compared with a reading in a single process."""
+    spread: bool
+
+    def __str__(self) -> str:
+        epochs = ["part of an epoch", "1 epoch"][self.whole_epochs] if self.epochs == 1 else None
+        epochs = (
+            epochs or ["parts of 2 epochs", "1 epoch and part of a second", "2 epochs"][self.whole_epochs]
+        )
+        samples = f"{self.samples:,}{'' if self.total is None else f' of {self.total:,}'} samples"
+        compared = f", {self.compared:,} of {self.batches:,} batches compared" * (
+            0 < self.compared < self.batches
+        )
+        return f"{epochs}, {samples}{' spread over the dataset' * self.spread}{compared}"
+
 
 @dataclass(frozen=True)
 class Trial:
-    """One loader under one start method. `notes` name the checks that were skipped."""
+    """One loader under one start method. `notes` name the checks that were skipped.
+
+    `frames` is the traceback behind an inconclusive result.
+    """
 
     method: str
     result: Result
@@ -55,6 +91,12 @@ class Trial:
     reason: str = ""
     notes: tuple[str, ...] = ()
     simulated: bool = False
+    coverage: Coverage | None = None
+    frames: tuple[Frame, ...] = ()
+    checked: frozenset[str] = frozenset()
+    """What the run could have shown: values, epochs, counts, draws, offsets, or the program's own loop."""
+    suspicions: tuple[Fault, ...] = ()
+    """What may well be meant, and becomes a fault only if a finding predicts it."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +107,10 @@ class Loader:
     workers: int | None
     frames: tuple[Frame, ...]
     trials: tuple[Trial, ...] = ()
+
+    @property
+    def has_verdict(self) -> bool:
+        return bool(self.trials) and all(trial.result != "inconclusive" for trial in self.trials)
 
 
 @dataclass(frozen=True)
@@ -99,6 +145,8 @@ class VerificationReport:
     interrupted: bool = False
     verdicts: tuple[Verdict, ...] = ()
     unreached: tuple[Frame, ...] = ()
+    written: tuple[WrittenFile, ...] = ()
+    notes: tuple[str, ...] = ()
 
     @property
     def faults(self) -> tuple[Fault, ...]:
@@ -113,8 +161,8 @@ class VerificationReport:
             return 130
         if self.faults:
             return 1
-        decided = any(trial.result != "inconclusive" for loader in self.loaders for trial in loader.trials)
-        return 0 if decided and not self.problems else 2
+        is_decided = self.loaders and all(loader.has_verdict for loader in self.loaders)
+        return 0 if is_decided and not self.problems else 2
 
     @property
     def ok(self) -> bool:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Iterator
 
 from dslint.diagnostic import START_METHODS
 from dslint.report.text import counted, paint, place, relative_path, visible
+from dslint.verify.causes import Cause, causes
 from dslint.verify.results import Fault, Frame, Loader, Trial, Verdict, VerificationReport
 
+_MAX_FILES_LISTED = 10
 _RESULT_STYLES = {"passed": "help", "failed": "error", "would-fail": "warning", "inconclusive": "note"}
 _STANDING_STYLES = {"confirmed": "error", "not-reproduced": "help", "inconclusive": "note"}
 
@@ -16,7 +19,8 @@ def render(report: VerificationReport, colour: bool, with_verdicts: bool = True)
     blocks = [
         [paint(_title(report), "bold", colour)],
         _table(report, colour),
-        *(block for loader in report.loaders for block in _evidence(loader, report, colour)),
+        *(_evidence(cause, report, colour) for cause in causes(report.loaders)),
+        *_doubts(report, colour),
         _remarks(report),
         *(
             [
@@ -26,6 +30,7 @@ def render(report: VerificationReport, colour: bool, with_verdicts: bool = True)
             ]
             for problem in report.problems
         ),
+        _written(report),
         [verdict_line(verdict, colour) for verdict in report.verdicts if with_verdicts],
         [_summary(report)],
     ]
@@ -69,38 +74,80 @@ def _table(report: VerificationReport, colour: bool) -> Iterator[str]:
     used = {trial.method for loader in report.loaders for trial in loader.trials}
     methods = sorted(used, key=lambda method: (*START_METHODS, method).index(method))
     rows = [[(heading, "bold") for heading in ("loader", "workers", *methods)]]
+    covered: dict[int, list[str]] = {}
     for loader in report.loaders:
         if trials := {trial.method: trial for trial in loader.trials}:
+            tried = next((t.coverage.workers for t in loader.trials if t.coverage), None)
             workers = "-" if loader.workers is None else str(loader.workers)
+            workers += f" (tried {tried})" * (tried not in (None, loader.workers))
             rows.append([(_name(loader), ""), (workers, ""), *(_cell(trials.get(m)) for m in methods)])
+            covered[id(rows[-1])] = _covered(loader)
     widths = [max(len(text) for text, _ in column) for column in zip(*rows, strict=True)]
     for row in rows if used else ():
         yield "  ".join(
             paint(text, style, colour and bool(style)) + " " * (width - len(text))
             for (text, style), width in zip(row, widths, strict=True)
         ).rstrip()
+        yield from (f"  {line}" for line in covered.get(id(row), ()))
 
 
-def _evidence(loader: Loader, report: VerificationReport, colour: bool) -> Iterator[list[str]]:
-    trials: dict[Fault, list[Trial]] = {}
+def _covered(loader: Loader) -> list[str]:
+    methods: dict[str, list[str]] = {}
     for trial in loader.trials:
-        for fault in trial.faults:
-            trials.setdefault(fault, []).append(trial)
-    for fault, failed in trials.items():
-        methods = ", ".join(trial.method for trial in failed)
-        labels = ["would fail with workers"] * fault.advisory
-        labels += ["simulated CUDA"] * any(trial.simulated for trial in failed)
-        kind = paint(fault.kind, "warning" if fault.advisory else "error", colour)
-        heading = f"{kind}: {_name(loader)}, under {methods}" + (f" ({'; '.join(labels)})" if labels else "")
-        lines = [heading, *(f"  {visible(line)}" for line in fault.message.splitlines())]
-        if fault.path and fault.path not in fault.message:
-            lines.append(f"  held at {visible(fault.path)}")
-        lines += _frames(fault.frames)
-        for stack in fault.stacks:
-            lines += [f"  {stack.process}{':' if stack.frames else ': outside your code'}"]
-            lines += _frames(stack.frames)
-        codes = sorted({verdict.finding.code for verdict in report.verdicts if fault in verdict.faults})
-        yield [*lines, f"  = predicted by {', '.join(codes)}"] if codes else lines
+        if trial.coverage:
+            methods.setdefault(str(trial.coverage), []).append(trial.method)
+    is_alike = len(methods) == 1 and all(trial.coverage for trial in loader.trials)
+    return [text if is_alike else f"{', '.join(some)}: {text}" for text, some in methods.items()]
+
+
+def help_for(fault: Fault, verdicts: Iterable[Verdict]) -> str:
+    """A rule that predicted the fault knows its cause, and so has the better advice."""
+    return next((verdict.finding.help for verdict in verdicts if fault in verdict.faults), fault.help)
+
+
+def _evidence(cause: Cause, report: VerificationReport, colour: bool) -> list[str]:
+    fault = cause.fault
+    labels = ["would fail with workers"] * fault.advisory + ["simulated CUDA"] * cause.is_simulated
+    kind = paint(fault.kind, "warning" if fault.advisory else "error", colour)
+    heading = f"{kind}: {' and '.join(map(_name, cause.loaders))}, under {', '.join(cause.methods)}"
+    lines = [heading + (f" ({'; '.join(labels)})" if labels else "")]
+    lines += [f"  {visible(line)}" for line in fault.message.splitlines()]
+    if fault.path and fault.path not in fault.message:
+        lines.append(f"  held at {visible(fault.path)}")
+    lines += _frames(fault.frames)
+    for stack in fault.stacks:
+        lines += [f"  {visible(stack.process)}{':' if stack.frames else ': outside your code'}"]
+        lines += _frames(stack.frames)
+    for effect in cause.effects:
+        lines += [f"  and so: {visible(effect.message)}", *_frames(effect.frames)]
+    predicted = (verdict for verdict in report.verdicts if not cause.faults.isdisjoint(verdict.faults))
+    if codes := sorted({verdict.finding.code for verdict in predicted}):
+        lines.append(f"  = predicted by {', '.join(codes)}")
+    return [*lines, f"{paint('help', 'help', colour)}: {visible(help_for(fault, report.verdicts))}"]
+
+
+def _doubts(report: VerificationReport, colour: bool) -> Iterator[list[str]]:
+    for loader in report.loaders:
+        undecided = [trial for trial in loader.trials if trial.result == "inconclusive"]
+        for reason, frames in dict.fromkeys((trial.reason, trial.frames) for trial in undecided):
+            yield [
+                f"{paint('inconclusive', 'note', colour)}: {_name(loader)}: {visible(reason)}",
+                *_frames(frames),
+            ]
+
+
+def _written(report: VerificationReport) -> list[str]:
+    """A new folder stands for all that is in it."""
+    made = {file.path for file in report.written if not file.existed}
+    files = [file for file in report.written if os.path.dirname(file.path) not in made]
+    files.sort(key=lambda file: not file.existed)
+    lines = [
+        f"  {'changed' if existed else 'made   '}  {visible(relative_path(path))}"
+        + os.sep * os.path.isdir(path)
+        for path, existed in files[:_MAX_FILES_LISTED]
+    ]
+    lines += [f"  and {len(files) - len(lines):,} more"] * (len(files) > len(lines))
+    return ["Files that were written during the runs:", *lines] if lines else []
 
 
 def _said(heading: str, message: str) -> list[str]:
@@ -116,12 +163,11 @@ def _frames(frames: Iterable[Frame]) -> Iterator[str]:
 
 
 def _remarks(report: VerificationReport) -> list[str]:
-    lines = []
+    lines = [f"note: {visible(note)}" for note in report.notes]
     for loader in report.loaders:
-        for trial in loader.trials:
-            if trial.result == "inconclusive":
-                lines.append(f"inconclusive: {_name(loader)}: {visible(trial.reason)}")
-            lines += [f"note: {_name(loader)}: {visible(note)}" for note in trial.notes]
+        lines += [
+            f"note: {_name(loader)}: {visible(note)}" for trial in loader.trials for note in trial.notes
+        ]
     missed = [_name(loader) for loader in report.loaders if not loader.trials]
     missed += map(_where, report.unreached)
     lines += [f"never reached: {name}" for name in missed]
@@ -133,10 +179,17 @@ def _remarks(report: VerificationReport) -> list[str]:
 def _summary(report: VerificationReport) -> str:
     if report.interrupted:
         return "Interrupted. Every process that the run started was stopped."
-    probed = [loader for loader in report.loaders if any(t.result != "inconclusive" for t in loader.trials)]
+    count = counted(len(report.loaders), "loader")
+    undecided = sum(not loader.has_verdict for loader in report.loaders)
     if report.faults:
-        failed = sum(any(trial.result == "failed" for trial in loader.trials) for loader in probed)
-        return f"{failed} of {counted(len(probed), 'loader')} failed."
-    return (
-        f"No fault in {counted(len(probed), 'loader')}." if report.ok else "No verdict: this is not a pass."
-    )
+        failed = sum(any(trial.result == "failed" for trial in loader.trials) for loader in report.loaders)
+        return f"{failed} of {count} failed."
+    if report.ok:
+        advised = sum(any(trial.faults for trial in loader.trials) for loader in report.loaders)
+        return (
+            f"No fault in {count} as built; {advised} would fail with workers."
+            if advised
+            else f"No fault in {count}."
+        )
+    which = f" on {undecided} of {count}" if 0 < undecided < len(report.loaders) else ""
+    return f"No verdict{which}: this is not a pass."

@@ -8,16 +8,21 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from dslint.diagnostic import Diagnostic, Location
-from dslint.verify.results import Fault, Frame, Loader, Verdict, VerificationReport
+from dslint.source.decoding import read_document
+from dslint.verify.results import Fault, Frame, Loader, Trial, Verdict, VerificationReport
 
 if TYPE_CHECKING:
     from dslint.engine import LoaderSite
 
 _ANY = ""
 _CUDA = r"CUDA|cuda"
+_CUDA_IN_WORKER = r"^(?!.*cannot pin).*(CUDA|cuda)"
 _PICKLING = r"(?i)pickl"
 _MISSING_CLASS = r"Can't get attribute|has no attribute|__main__"
-_BAD_READ = r"(?i)pickl|bad ?(zip|crc|file)|crc|magic|decompress|truncated|header|EOF|thread|closed|lock|SIG"
+_BAD_READ = (
+    r"(?i)pickl|bad ?(zip|crc|file)|crc|magic|decompress|truncated|header|EOF|thread|closed|lock|SIG"
+    r"|in epoch 2|READERS_FULL|already open"
+)
 _BAD_HANDLE = {
     "shared-offset": _ANY,
     "unpicklable": _ANY,
@@ -35,7 +40,7 @@ _BAD_STATE = r"(?i)pickl|unable to resize file|SemLock|through inheritance"
 # For each rule, the kinds of fault that it predicts, and what their message must hold.
 PREDICTIONS: dict[str, dict[str, str]] = {
     "DSL101": {"cuda-held": _ANY, "zeros": _ANY, "crash": _CUDA},
-    "DSL102": {"crash": _CUDA, "hang": _CUDA},
+    "DSL102": {"crash": _CUDA_IN_WORKER, "hang": _CUDA_IN_WORKER},
     "DSL103": {"crash": _CUDA, "hang": _CUDA},
     "DSL104": {"crash": "cannot pin"},
     "DSL201": _BAD_HANDLE,
@@ -50,14 +55,23 @@ PREDICTIONS: dict[str, dict[str, str]] = {
     "DSL402": {"unpicklable": _ANY, "crash": _NOT_SENT, "hang": _NOT_SENT},
     "DSL403": {"unpicklable": _ANY, "crash": _BAD_STATE, "hang": _BAD_STATE},
     "DSL501": {"duplicates": _ANY, "wrong-data": "never came"},
-    "DSL502": {"same-random": _ANY, "duplicates": _ANY},
+    "DSL502": {"same-random": _ANY, "duplicates": _ANY, "lost-state": "^the second epoch repeats"},
+    "DSL503": {"lost-state": _ANY},
+    "DSL504": {"stale-state": _ANY, "wrong-data": "in epoch 2"},
 }
-# Why a run of a few batches that passes says nothing against these rules.
+# For a rule, what a passing run must have checked to speak against it, and why it may not have.
+_WHOLE_EPOCHS = ("epochs", "only a part of the two epochs was read")
+_NEEDS = {
+    **dict.fromkeys(["DSL101", "DSL102", "DSL201", "DSL202", "DSL303", "DSL305"], _WHOLE_EPOCHS),
+    "DSL501": ("counts", "its samples could not be counted against a reading without workers"),
+    "DSL502": ("draws", "no generator that outlives a sample was seen to be used"),
+    "DSL504": ("loop", "the program's own loop makes that change, and only `--later-loaders` runs it"),
+}
+# Why no passing run speaks against these.
 _BEYOND_A_RUN = {
-    "DSL502": "numbers that repeat each epoch show only in later epochs, which are not run",
-    "DSL503": "lost state shows only after the epoch or in later epochs, which are not run",
-    "DSL504": "stale state shows only in later batches or later epochs, which are not run",
-    "DSL601": "it shows only in memory use, which is not measured",
+    "DSL401": "a patch may harm other data than this loader's",
+    "DSL503": "no worker was seen to change that state, though only a part of it is watched",
+    "DSL601": "it shows only in the memory that forked workers copy, which is not measured",
 }
 
 
@@ -74,28 +88,59 @@ def judged(
 ) -> VerificationReport:
     """Add a verdict on each finding that concerns the target at `path`, and the loaders never reached."""
     own = {site.location for site in sites if site.entry == path and site.is_loader and not is_factory}
-    verdicts = []
+    concerned: list[tuple[Diagnostic, list[int]]] = []
     for finding in findings:
-        if finding.code.startswith("DSL0"):
+        if finding.code.startswith("DSL0") or (is_factory and finding.code == "DSL301"):
             continue
         named = [site for site in sites if site.location in places(finding)]
-        loaders = [loader for loader in report.loaders if _built_at(loader, places(finding))]
-        if not loaders:
+        numbers = [at for at, loader in enumerate(report.loaders) if _built_at(loader, places(finding))]
+        if not numbers:
             # A factory's dataset, or a class checked alone, is known by its name only.
             names = {name for site in named if is_factory or not site.is_loader for name in site.datasets}
-            loaders = [loader for loader in report.loaders if names & set(re.findall(r"\w+", loader.dataset))]
-        if is_factory and finding.code == "DSL301":
-            continue
-        if not named and not loaders and not is_factory:
-            loaders = list(report.loaders)  # It is about the whole program, as a patched pickler is.
-        if loaders or not named or own.intersection(places(finding)):
-            verdicts.append(_verdict(finding, loaders, report))
+            numbers = [
+                at for at, each in enumerate(report.loaders) if names & set(re.findall(r"\w+", each.dataset))
+            ]
+        if not named and not numbers and not is_factory:
+            numbers = list(
+                range(len(report.loaders))
+            )  # It is about the whole program, as a patched pickler is.
+        if numbers or not named or own.intersection(places(finding)):
+            concerned.append((finding, numbers))
+    loaders = list(report.loaders)
+    for finding, numbers in concerned:
+        for at in numbers:
+            loaders[at] = replace(
+                loaders[at], trials=tuple(_in_view_of(finding, t) for t in loaders[at].trials)
+            )
+    report = replace(report, loaders=tuple(loaders))
+    verdicts = [_verdict(finding, [loaders[at] for at in numbers], report) for finding, numbers in concerned]
     unbuilt = [
         Frame(location.path, location.cell, location.row)
         for location in sorted(own, key=lambda at: (at.path, at.cell or 0, at.row))
         if not any(_built_at(loader, [location]) for loader in report.loaders)
     ]
     return replace(report, verdicts=tuple(verdicts), unreached=tuple(unbuilt))
+
+
+def _in_view_of(finding: Diagnostic, trial: Trial) -> Trial:
+    """A finding turns what the run saw but could not judge into a fault, or shows what the run left out."""
+    if trial.method not in finding.start_methods or finding.severity == "note" or trial.faults:
+        return trial
+    words = _words_at(finding.location) if trial.suspicions else set()
+    for fault in trial.suspicions:
+        names = set(re.findall(r"\w+", fault.path or "")) - {"dataset", "collate_fn"}
+        if _predicts(finding, fault) and (not names or names & words):
+            return replace(
+                trial, faults=(fault,), result="would-fail" if fault.advisory else "failed", reason=""
+            )
+    if finding.code == "DSL504" and trial.result == "passed" and "loop" not in trial.checked:
+        return replace(trial, result="inconclusive", reason=f"DSL504 predicts a fault: {_NEEDS['DSL504'][1]}")
+    return trial
+
+
+def _words_at(location: Location) -> set[str]:
+    rows = read_document(location.path).rows_by_cell().get(location.cell, [])
+    return set(re.findall(r"\w+", " ".join(rows[location.row - 1 : location.end_row])))
 
 
 def _built_at(loader: Loader, locations: Sequence[Location]) -> bool:
@@ -126,14 +171,15 @@ def _verdict(finding: Diagnostic, loaders: Sequence[Loader], report: Verificatio
         return inconclusive("nothing could be run" if report.problems else "its loader was never reached")
     if not trials:
         return inconclusive(f"its loader was not run under {' or '.join(finding.start_methods)}")
-    if finding.code in _BEYOND_A_RUN and finding.code not in PREDICTIONS:
-        return inconclusive(_BEYOND_A_RUN[finding.code])
     if others := [fault.kind for trial in trials for fault in trial.faults]:
         return inconclusive(f"hidden by another fault: {_listed(others)}")
     if undecided := [trial.reason for trial in trials if trial.result != "passed"]:
         return inconclusive(undecided[0])
     if finding.code in _BEYOND_A_RUN:
         return inconclusive(_BEYOND_A_RUN[finding.code])
+    check, why_not = _NEEDS.get(finding.code, ("", ""))
+    if check and not all(check in trial.checked for trial in trials):
+        return inconclusive(why_not)
     if finding.code.startswith("DSL1") and report.device == "cpu":
         return inconclusive("the run had no CUDA device, real or simulated")
     label = " (simulated CUDA)" if any(trial.simulated for trial in trials) else ""

@@ -1,3 +1,3 @@
-from dslint.verify.probe import simulator
+from dslint.runtime.probe import simulator
 
 simulator.install()

@@ -1,0 +1,97 @@
+"""Get loaders from the objects of training frameworks, which build them later or wrap them."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from types import FrameType
+from typing import Any
+
+from torch.utils.data import DataLoader
+
+from . import frames, walk
+from .epochs import TRIED_WORKERS
+
+_LIGHTNING = ("lightning", "pytorch_lightning")
+_LIGHTNING_HOOKS = ("train_dataloader", "val_dataloader")
+# From a trainer's method to the attribute that must be set for it to give a loader.
+_TRANSFORMERS_HOOKS = {"get_train_dataloader": "train_dataset", "get_eval_dataloader": "eval_dataset"}
+# From a package and a class to the attribute in which it keeps torch's loader.
+_WRAPPERS = {
+    ("webdataset", "WebLoader"): "pipeline",
+    ("accelerate", "DataLoaderAdapter"): "base_dataloader",
+}
+
+
+def _is(value: object, packages: tuple[str, ...], name: str) -> bool:
+    return any(
+        kind.__name__ == name and kind.__module__.partition(".")[0] in packages
+        for kind in type(value).__mro__
+    )
+
+
+def _loaders_in(value: Any) -> list[Any]:
+    """Hooks may return lists, dicts or a `CombinedLoader`."""
+    if walk.is_a(value, DataLoader):
+        return [value]
+    return [item for _, item in walk.everything({"": value}, limit=100) if walk.is_a(item, DataLoader)]
+
+
+def _own_hooks(owner: object) -> list[Any]:
+    """Lightning's own versions only raise."""
+    hooks = [getattr(owner, name) for name in _LIGHTNING_HOOKS]
+    return [hook for hook in hooks if not getattr(hook, "__qualname__", "").startswith("DataHooks.")]
+
+
+def loaders_of(target: Any) -> list[Any]:
+    """The loaders to examine for a dataset, a loader, or something that holds or builds them."""
+    if _is(target, _LIGHTNING, "LightningDataModule"):
+        target.prepare_data()
+        target.setup("fit")
+        return [loader for hook in _own_hooks(target) for loader in _loaders_in(hook())]
+    for (package, name), attribute in _WRAPPERS.items():
+        if _is(target, (package,), name):
+            return _loaders_in(getattr(target, attribute))[:1]
+    if walk.is_a(target, DataLoader):
+        return [target]
+    # Samples of different sizes are no fault of the workers, so they are not stacked.
+    return [DataLoader(target, batch_size=None, num_workers=TRIED_WORKERS)]
+
+
+def _callers() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe(1)
+    while frame:
+        yield frame
+        frame = frame.f_back
+
+
+def callers_names() -> set[str]:
+    return {frame.f_code.co_name for frame in _callers()}
+
+
+def hooks_of_running_trainer() -> list[Any]:
+    """The methods by which a trainer, which is iterating one loader now, would build its others."""
+    for owner in (frame.f_locals.get("self") for frame in _callers()):
+        if _is(owner, _LIGHTNING, "Trainer"):
+            trainer: Any = owner
+            is_fitting = str(getattr(trainer.state.fn, "value", "")) == "fit"
+            return _own_hooks(trainer.datamodule or trainer.lightning_module) if is_fitting else []
+        if _is(owner, ("transformers",), "Trainer"):
+            needs = {name: getattr(owner, attribute, None) for name, attribute in _TRANSFORMERS_HOOKS.items()}
+            usable = [name for name, data in needs.items() if data is not None and not isinstance(data, dict)]
+            return [getattr(owner, name) for name in usable]
+    return []
+
+
+def rebuilt_from(loader: Any, earlier: list[Any]) -> Any:
+    """The loader that a library has just made this one from, as accelerate and Lightning do."""
+    datasets = [loader.dataset, dict(walk.attributes(loader.dataset)).get("dataset")]
+    candidates = [other for other in earlier if any(other.dataset is dataset for dataset in datasets)]
+    for frame in _callers() if candidates else ():
+        if frames.is_users(frame.f_code.co_filename) and frame.f_locals.get("self") is not loader:
+            break
+        if frame.f_globals.get("__package__") != __package__:
+            for value in frame.f_locals.values():
+                if any(value is other for other in candidates):
+                    return value
+    return None

@@ -1,0 +1,167 @@
+"""Keep track of a script's loaders, and examine them when the first one is iterated."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import torch
+
+from . import channel, device, frames, frameworks, hooks, randomness, worker
+
+if TYPE_CHECKING:
+    from .checks.staleness import Staleness
+
+_QUIET_EPOCHS = 20
+
+
+class Session:
+    def __init__(self) -> None:
+        self._names: dict[int, str] = {}
+        self._loaders: dict[str, Any] = {}
+        self._replaced: list[Any] = []
+        self._builders: set[str] = set()
+        """The names of the functions that have been seen to build a loader."""
+        self._built_at: Counter[str] = Counter()
+        self._batches: dict[str, list[Any]] = {}
+        self._staleness: dict[str, Staleness] = {}
+        self._is_probing = False
+        self._is_asking = False
+        self._quiet_epochs = 0
+
+    @property
+    def _is_passive(self) -> bool:
+        return (
+            self._is_probing or worker.current is not None or torch.utils.data.get_worker_info() is not None
+        )
+
+    def note(self, loader: Any) -> None:
+        if self._is_passive or hooks.is_importing() or id(loader) in self._names:
+            return
+        self._builders |= frameworks.callers_names()
+        original = frameworks.rebuilt_from(loader, list(self._loaders.values()))
+        stack = frames.of_caller()
+        if original is not None:
+            name = self._names[id(original)]
+            self._replaced.append(original)  # so that its id stays its own
+        else:
+            site = f"{stack[-1]['code']}:{stack[-1]['row']}" if stack else ""
+            self._built_at[site] += 1
+            name = f"{site}#{self._built_at[site]}"
+            details = {"workers": loader.num_workers, "persistent": bool(loader.persistent_workers)}
+            channel.emit("built", loader=name, frames=stack, dataset=dataset_name(loader.dataset), **details)
+        self._names[id(loader)], self._loaders[name] = name, loader
+
+    def refused(self, error: Exception) -> None:
+        """A loader's constructor rejected its worker options."""
+        if not self._is_passive and not hooks.is_importing():
+            message = frames.describe(error)
+            channel.emit("fault", loader=None, kind="crash", message=message, frames=frames.of_caller())
+
+    def reached(self, loader: Any) -> Iterator[Any] | None:
+        """The script iterates a loader. This returns only when later loaders are wanted."""
+        if self._is_passive or self._is_asking:
+            return None
+        hooks.refuse_during_import()  # with no workers of its own, a child would go on to train
+        self.note(loader)
+        self._claim()
+        if not channel.config["later_loaders"]:
+            self._ask_trainer()
+        pending = [name for name in self._loaders if name not in self._batches]
+        self._quiet_epochs = 0 if pending else self._quiet_epochs + 1
+        self._examine(pending)
+        name = self._names[id(loader)]
+        if not self._batches[name] or self._quiet_epochs >= _QUIET_EPOCHS:
+            finish()
+        if loader.persistent_workers and device.can_fork():
+            self._watch_for_stale_state(name, loader)
+        return iter(self._batches[name])
+
+    def examine_given(self, loaders: list[Any]) -> None:
+        """Examine these, and none that were built on the way to them."""
+        for loader in loaders:
+            self.note(loader)
+        self._claim()
+        self._examine([self._names[id(loader)] for loader in loaders])
+
+    def _ask_trainer(self) -> None:
+        """Have a framework build its other loaders now, which it would do only after steps of training."""
+        self._is_asking = True
+        for hook in frameworks.hooks_of_running_trainer():
+            if hook.__name__ not in self._builders:
+                try:
+                    hook()
+                except Exception as error:
+                    message = f"`{hook.__name__}` failed: {frames.describe(error)}"
+                    channel.emit("unbuilt", message=message, frames=frames.of_error(error))
+        self._is_asking = False
+
+    def _claim(self) -> None:
+        """Of several ranks, only the first to get here probes. The others wait to be ended."""
+        mine = channel.path_of(f"probing-{os.getpid()}")
+        if not os.path.exists(mine):
+            try:
+                open(channel.path_of("probing"), "x").close()
+            except FileExistsError:
+                while os.path.isdir(channel.config["folder"]):
+                    time.sleep(1)
+                os._exit(0)
+            open(mine, "w").close()
+            hooks.enable_dumps()
+
+    @contextlib.contextmanager
+    def _probing(self) -> Iterator[None]:
+        self._is_probing = True
+        try:
+            yield
+        finally:
+            self._is_probing = False
+
+    def _examine(self, names: list[str]) -> None:
+        """Those with workers come first, since a hang may end the run."""
+        if not names:
+            return
+        from .examine import Examination  # workers never need it
+
+        with self._probing():
+            randomness.settle()
+            examinations = [
+                Examination(name, self._loaders[name], must_keep=channel.config["later_loaders"])
+                for name in sorted(names, key=lambda name: self._loaders[name].num_workers == 0)
+            ]
+            for examination in examinations:
+                examination.start()
+                self._batches[examination.name] = examination.run.first_batches
+            for examination in examinations:
+                examination.finish()
+
+    def _watch_for_stale_state(self, name: str, loader: Any) -> None:
+        from .checks.staleness import Staleness
+
+        with self._probing():
+            if name in self._staleness:
+                self._staleness[name].check()
+            else:
+                self._staleness[name] = Staleness(name, loader)
+
+
+def dataset_name(dataset: Any) -> str:
+    inner = vars(dataset).get("dataset") if type(dataset).__module__.startswith("torch.utils.") else None
+    return type(dataset).__name__ + (f"({dataset_name(inner)})" if inner is not None else "")
+
+
+def finish() -> NoReturn:
+    """Stop before any training, and without the script's own clean-up code."""
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(Exception):
+            stream.flush()
+    channel.emit("finished")
+    os._exit(0)
+
+
+session = Session()

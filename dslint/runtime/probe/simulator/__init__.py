@@ -1,0 +1,22 @@
+"""A stand-in for one CUDA GPU: data stays on the CPU, and its storage carries a tag."""
+
+from __future__ import annotations
+
+import os
+
+from .state import forgive_fork, is_on_gpu, uses
+
+__all__ = ["forgive_fork", "install", "is_on_gpu", "uses"]
+
+
+def install() -> None:
+    """Give this process the simulated GPU. Call it once, after torch is imported."""
+    from . import classes, operations, runtime, state, transport
+
+    # A compiler would believe the tags and generate code for a GPU that is not there.
+    os.environ["TORCH_COMPILE_DISABLE"] = "1"
+    state.watch_forks()
+    classes.install()
+    runtime.install()
+    transport.install()
+    operations.install()

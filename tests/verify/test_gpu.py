@@ -1,0 +1,82 @@
+"""The verifier, the simulator and the CUDA rule pages against real hardware: `pytest -m gpu`."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+TESTS = Path(__file__).parents[1]
+LISTING = re.compile(r"^`([^`\n]+)`:\n\n```python\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+FORK_ERROR = re.compile("Cannot re-initialize CUDA in forked subprocess|CUDA error: initialization error")
+RULES = ["cuda-in-dataset", "cuda-in-worker"]
+
+pytestmark = [pytest.mark.gpu, pytest.mark.skipif(sys.platform != "linux", reason="needs fork and CUDA IPC")]
+
+
+def python(*args, **options):
+    return subprocess.run([sys.executable, *args], capture_output=True, text=True, timeout=600, **options)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def gpu_name():
+    # Asked in another process: starting CUDA in this one would break later tests' forks.
+    result = python("-c", "import torch; print(torch.cuda.get_device_name())")
+    if result.returncode:
+        pytest.skip("needs a CUDA GPU")
+    return result.stdout.strip()
+
+
+def run_example(project, rule, heading):
+    page = (TESTS.parent / "rules" / f"{rule}.md").read_text(encoding="utf-8")
+    project.write(dict(LISTING.findall(page.split(f"\n## {heading}\n")[1].split("\n## ")[0])))
+    under_fork = (
+        "import multiprocessing, runpy; multiprocessing.set_start_method('fork');"
+        "runpy.run_path('train.py', run_name='__main__')"
+    )
+    return python("-c", under_fork, cwd=project.root)
+
+
+def test_hardware_bears_out_the_simulator_and_the_rule_pages():
+    program = TESTS / "data" / "cuda" / "behaviours.py"
+    real = json.loads(python(program).stdout)
+    simulated = python(program, env={**os.environ, "PYTHONPATH": str(program.parent / "site")})
+    assert real == json.loads(simulated.stdout)
+    assert set(real.values()) == {"ok"}
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_bad_example_raises_the_documented_error(project, rule):
+    result = run_example(project, rule, "Bad")
+    assert result.returncode == 1
+    assert FORK_ERROR.search(result.stderr)
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_good_example_runs(project, rule):
+    result = run_example(project, rule, "Good")
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.count("tensor(") == 4
+
+
+@pytest.mark.parametrize(
+    ("case", "status"),
+    [
+        ("plain-list-of-gpu-samples", 1),
+        ("collate-builds-tensors-on-device", 1),
+        ("loss-weights-on-gpu-kept-by-dataset", 1),
+        ("pin-memory-after-collate-moved-batch", 1),
+        ("ok-gpu-features-brought-back-in-init", 0),
+        ("ok-spawn-context-gpu-work-in-getitem", 0),
+    ],
+)
+def test_verify_uses_the_real_gpu(project, gpu_name, case, status):
+    shutil.copytree(TESTS / "cases" / case, project.root, dirs_exist_ok=True)
+    command = [project.command, "verify", "--device", "cuda", "train.py"]
+    result = subprocess.run(command, cwd=project.root, capture_output=True, text=True, timeout=600)
+    assert result.returncode == status, result.stdout + result.stderr
+    assert gpu_name in result.stdout

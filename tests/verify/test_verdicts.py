@@ -1,0 +1,69 @@
+"""Verdicts on the silent rules and on DSL304, from real runs of the pages' Bad examples."""
+
+import json
+import re
+import sys
+
+import pytest
+
+from dslint import rulebook
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these need fork")
+
+
+def verdict(project, code, program=None, *options):
+    bad = rulebook.page(rulebook.find(code)).partition("\n## Bad\n")[2]
+    project.write({"train.py": program or re.search(r"```python\n(.*?)```", bad, re.DOTALL)[1]})
+    result = project.run("verify", "--output-format", "json", "--start-method", "fork", "train.py", *options)
+    findings = [finding for finding in json.loads(result.stdout)["findings"] if finding["code"] == code]
+    return findings[0]["verdict"], findings[0]["reason"]
+
+
+@pytest.mark.parametrize(("code", "kind"), [("DSL501", "duplicates"), ("DSL502", "same-random")])
+def test_silent_fault_is_confirmed(project, code, kind):
+    standing, reason = verdict(project, code)
+    assert standing == "confirmed"
+    assert kind in reason
+
+
+def test_lost_state_is_confirmed(project):
+    assert verdict(project, "DSL503") == ("confirmed", "lost-state under fork")
+
+
+def test_change_that_the_loop_makes_is_judged_only_when_the_loop_runs(project):
+    standing, reason = verdict(project, "DSL504")
+    assert (standing, "--later-loaders" in reason) == ("inconclusive", True)
+    assert project.run("verify", "--start-method", "fork", "train.py").returncode == 2
+    assert verdict(project, "DSL504", None, "--later-loaders") == ("confirmed", "stale-state under fork")
+
+
+def test_draws_that_a_run_cannot_see_are_not_disproved(project):
+    program = """
+        import numpy
+        from torch.utils.data import DataLoader
+
+        class Noise:
+            def __len__(self):
+                return 8
+
+            def __getitem__(self, index):
+                return numpy.random.default_rng(0).random()
+
+        if __name__ == "__main__":
+            for epoch in range(2):
+                list(DataLoader(Noise(), num_workers=2))
+        """
+    assert verdict(project, "DSL502", program)[0] == "inconclusive"
+
+
+def test_start_method_that_is_set_twice_is_confirmed(project):
+    program = """
+        import multiprocessing
+        from torch.utils.data import DataLoader
+
+        if __name__ == "__main__":
+            multiprocessing.set_start_method("fork")
+            multiprocessing.set_start_method("spawn")
+            list(DataLoader([1], num_workers=1))
+        """
+    assert verdict(project, "DSL304", program) == ("confirmed", "crash under fork")
