@@ -298,8 +298,10 @@ def test_python_names():
         ("check", "(paths='.', *, select=None, ignore=None, start_methods=None, config=None, cache=True)"),
         (
             "verify_dataset",
-            "(dataset_or_loader, *, start_methods=None, device='auto', timeout=60.0, "
-            "budget=10.0, full=False)",
+            (
+                "(dataset_or_loader, *, start_methods=None, device='auto', timeout=60.0, "
+                "budget=10.0, full=False)"
+            ),
         ),
         ("Location", "(path, cell, row, column, end_row, end_column)"),
         ("Related", "(location, message)"),

@@ -27,8 +27,10 @@ def install(config_path: str) -> None:
     disk.note_writes()
     if _is_new_child():
         if "--multiprocessing-fork" in sys.argv:
-            channel.set_status("start")
-            enable_dumps()
+            _become_worker()
+        elif sys.platform != "win32" and sys.argv == ["-c"]:  # the fork server
+            server = os.getpid()
+            os.register_at_fork(after_in_child=lambda: os.getppid() == server and _become_worker())
         sys.meta_path.insert(0, _Heartbeat())
         atexit.register(lambda: _exits_quickly and os._exit(0))  # It is the first, so it runs last.
     elif channel.config["hidden"]:
@@ -49,6 +51,12 @@ def install(config_path: str) -> None:
 def _is_new_child() -> bool:
     """Whether multiprocessing started this interpreter, as a worker or as the server that forks them."""
     return "--multiprocessing-fork" in sys.argv or os.path.exists(channel.path_of("probing"))
+
+
+def _become_worker() -> bool:
+    channel.set_status("start")
+    enable_dumps()
+    return True
 
 
 def exit_quickly() -> None:

@@ -130,6 +130,7 @@ class Session:
 
         with self._probing():
             randomness.settle()
+            _load_torch_in_fork_server()
             examinations = [
                 Examination(name, self._loaders[name], must_keep=channel.config["later_loaders"])
                 for name in sorted(names, key=lambda name: self._loaders[name].num_workers == 0)
@@ -148,6 +149,18 @@ class Session:
                 self._staleness[name].check()
             else:
                 self._staleness[name] = Staleness(name, loader)
+
+
+def _load_torch_in_fork_server() -> None:
+    """Spare each worker of each epoch that import, unless its place among the script's own could matter."""
+    reduction = sys.modules["multiprocessing.reduction"]
+    parts = (reduction.ForkingPickler, reduction.dump)
+    is_unpatched = all(getattr(part, "__module__", None) == reduction.__name__ for part in parts)
+    if sys.platform != "win32" and is_unpatched and device.is_simulated():
+        from multiprocessing import forkserver
+
+        modules = vars(forkserver)["_forkserver"]._preload_modules
+        modules += ["torch"] * ("torch" not in modules)
 
 
 def dataset_name(dataset: Any) -> str:
