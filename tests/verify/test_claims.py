@@ -117,7 +117,7 @@ def test_batches_that_outgrow_shared_memory(project):
     small = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs -o size=20m tmpfs /dev/shm && exec "$@"', "sh"]
     if not shutil.which("unshare") or subprocess.run([*small, "true"], capture_output=True).returncode:
         pytest.skip("needs to mount a /dev/shm of its own")
-    definitions = "def image(index):\n    time.sleep(0.2)\n    return torch.ones(1 << 20)"
+    definitions = "def image(index):\n    time.sleep(0.05)\n    return torch.ones(1 << 20)"
     loaders = ", ".join(
         f"DataLoader(Rows(8, image), {options}, num_workers=1)"
         for options in ("1", "1, prefetch_factor=8", "8")

@@ -142,6 +142,15 @@ class CachesWhileWorkersPersist(Rows):
         return self.cache.setdefault(index, np.ones(1 << 17))[:3]
 
 
+class MakesGarbage(Rows):
+    size = 160
+
+    def __getitem__(self, index):
+        cycle = [torch.ones(1 << 19)]
+        cycle.append(cycle)
+        return index
+
+
 class BreaksLate(Rows):
     finds = "crash", "(at index 29, without workers too)"
 
