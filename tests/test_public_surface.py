@@ -48,10 +48,10 @@ LIBRARY_KEYS = {
     "handles.x.when": "argument position equals suffix contains-any",
 }
 ROLES = """
-    add-import-folder add-option bare-base boolean chain change-reducers collection command-option
-    configured-main converts-to-tensor copy counter cpu-tensor current-process data-frame dataclass
-    deep-copy default-dict descriptor device dict drains draw-global enumerate environment-variable evaluate
-    exits extreme false field first-argument fork-ranks fresh-seed get-attribute get-context
+    add-import-folder add-option asks-for-cuda bare-base boolean chain change-reducers collection
+    command-option configured-main converts-to-tensor copy counter cpu-tensor current-process data-frame
+    dataclass deep-copy default-dict descriptor device dict drains draw-global enumerate environment-variable
+    evaluate exits extreme false field first-argument fork-ranks fresh-seed get-attribute get-context
     get-start-method gpu-device gpu-tensor has-attribute holds-function ignored import-module instantiate
     integer is-callable is-instance is-subclass keeps-options last-argument launches length load load-config
     loads-dataset locate map memoize merge-configs mock module named-tuple namespace new-tensor next
@@ -59,7 +59,7 @@ ROLES = """
     parse-options partial passes-through path pickling-code pickling-data plain pool-call process process-id
     process-lock process-pool processor-count progress-bar random-generator range read-text record-base
     register-reducer runs-main runs-stage same-items save saves-arguments seed-global seeds-itself
-    set-attribute set-default-device set-option-defaults set-start-method shared-object some-items
+    set-attribute set-default-device set-option-defaults set-preload set-start-method shared-object some-items
     spawn-ranks splits-dataset standard-stream starts-cuda starts-process string super tensor-operation true
     type unknown-number variables worker-info working-folder wraps wraps-module zip
 """

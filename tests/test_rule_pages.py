@@ -85,6 +85,7 @@ DIED = "RuntimeError: DataLoader worker (pid(s) 4711, 4712) exited unexpectedly"
             "RuntimeError: Cannot re-initialize CUDA in forked subprocess.\nWhy?",
             ["DSL101", "DSL102", "DSL103"],
         ),
+        ("CUDA driver initialization failed, you might not have a CUDA gpu.", ["DSL102"]),
         ("H5PY objects cannot be pickled", ["DSL201", "DSL202"]),
         ("zipfile.BadZipFile: Bad CRC-32 for file 'images.npy'", ["DSL201"]),
         ("BadZipFile", ["DSL201"]),

@@ -190,6 +190,8 @@ class Options(NamedTuple):
     shuffles_on_cpu: bool = False
     default_device: Location | None = None
     """Where the GPU was made the default device, if it is."""
+    cuda_in_server: Location | None = None
+    """Where the fork server loads CUDA's driver, as it imports the script."""
     pool: Location | None = None
     """The call that runs this loader in a pool's process."""
     runs_again: bool = True

@@ -11,19 +11,30 @@ from dslint.diagnostic import Diagnostic
 from dslint.evidence import Finding
 
 CODE = "DSL102"
-_UNDER_FORK = 'Under fork: "Cannot re-initialize CUDA in forked subprocess".'
-_SPAWNED = "Each spawned worker takes GPU memory of its own, and CUDA tensors are fragile between processes."
+_ERROR = '"Cannot re-initialize CUDA in forked subprocess"'
+_SERVER = "forkserver from Python 3.13.8 and 3.14.1"
+# By the start methods whose workers are forked from a process that has touched CUDA.
+_DETAILS: dict[Methods, str] = {
+    ("fork",): f"Under fork: {_ERROR}.",
+    ("forkserver",): f"Under {_SERVER}: {_ERROR}.",
+    ("fork", "forkserver"): f"Under fork, and {_SERVER}: {_ERROR}.",
+    (): "Each spawned worker takes GPU memory of its own, and CUDA tensors are fragile between processes.",
+}
 
 
 def check(seen: Observations, configured: Methods) -> Iterator[Finding]:
     for loader in seen.loaders:
-        forks = in_play(loader, configured, ("fork",))
+        # A script without a guard fails sooner under forkserver, as DSL301 says.
+        in_server = None if loader.at_import else loader.options.cuda_in_server
+        forks = in_play(loader, configured, ("fork", "forkserver") if in_server else ("fork",))
         methods = forks or loader.chosen_methods
         if not methods:
             continue
         level = severity(loader)
         for use in loader.contents.gpu_uses:
             steps = [*step(use.source, "it was put on the GPU here"), *calls(use.trail), handed_over(loader)]
+            if "forkserver" in forks:
+                steps += step(in_server, "the fork server touches CUDA here, as it imports the script")
             diagnostic = Diagnostic(
                 CODE,
                 "cuda-in-worker",
@@ -32,7 +43,7 @@ def check(seen: Observations, configured: Methods) -> Iterator[Finding]:
                 use.trail[-1],
                 help="work on the CPU here, and move each batch to the GPU in the training loop",
                 label=f"{use.action}, in a worker",
-                detail=_UNDER_FORK if forks else _SPAWNED,
+                detail=_DETAILS[tuple(sorted(forks))],
                 start_methods=methods,
                 related=story(use.trail[-1], steps),
             )

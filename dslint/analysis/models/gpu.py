@@ -43,6 +43,8 @@ class Gpu(Part):
         self._forwarding = False
         self.saved: list[tuple[Value, Location]] = []
         """The paths to which CUDA tensors were saved."""
+        self.loaded_at_import: Location | None = None
+        """The first call by which importing the script loads CUDA's driver."""
 
     def device(self, value: Value | None) -> Value:
         """The device that an argument names. It is missing where the argument names none."""
@@ -93,9 +95,14 @@ class Gpu(Part):
 
     def use(self, action: str, span: Location, source: Location | None = None) -> None:
         """Note that the code needs CUDA here."""
+        self.load_driver(span)
         worker = self.vm.worker
         if worker and span not in worker.gpu_uses:
             worker.gpu_uses[span] = GpuUse(action, self.vm.frame.trail(span, worker.depth), source)
+
+    def load_driver(self, span: Location) -> None:
+        if self.loaded_at_import is None and not self.vm.worker and self.vm.loaders.is_importing:
+            self.loaded_at_import = span
 
     def placement(self, device: Value, verb: str, span: Location, *, by_default: bool = False) -> Value:
         """The origin of something that is put on `device` here."""

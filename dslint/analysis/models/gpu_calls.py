@@ -9,6 +9,7 @@ from dslint.analysis.models.roles import Call, Role
 from dslint.analysis.values import (
     MISSING,
     NONE,
+    TRUE,
     Hidden,
     Instance,
     Mapping,
@@ -63,6 +64,15 @@ def _gpu_tensor(call: Call) -> Value:
 def _starts_cuda(call: Call) -> Value:
     call.vm.gpu.use(f"calls `{call.name}`", call.span)
     return Unknown(call.taint)
+
+
+def _asks_for_cuda(call: Call) -> Value:
+    vm = call.vm
+    # With this variable set, torch asks NVML and leaves the driver alone.
+    texts = (vm.program.sources[path].text for path in {vm.path, vm.frame.module.path or vm.path})
+    if not any("PYTORCH_NVML_BASED_CUDA_CHECK" in text for text in texts):
+        vm.gpu.load_driver(call.span)
+    return TRUE
 
 
 def _device(call: Call) -> Value:
@@ -136,6 +146,7 @@ ROLES: dict[str, Role] = {
     "gpu-tensor": _gpu_tensor,
     "tensor-operation": _tensor_operation,
     "starts-cuda": _starts_cuda,
+    "asks-for-cuda": _asks_for_cuda,
     "device": _device,
     "gpu-device": lambda _: GPU,
     "module": _module,

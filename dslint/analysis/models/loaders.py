@@ -219,6 +219,7 @@ class Loaders(Part):
             pin_memory=pin.span if pin and self._is_on(loader, "pin_memory") else None,
             shuffles_on_cpu=on_cpu and self._is_on(loader, "shuffle"),
             default_device=process.writes[Hidden.DEFAULT_DEVICE].span if vm.gpu.default_is_gpu else None,
+            cuda_in_server=vm.gpu.loaded_at_import if vm.processes.preloads_script else None,
             pool=vm.processes.pool,
             runs_again=runs_again,
         )

@@ -49,6 +49,8 @@ class Processes(Part):
         """The program has looked whether a start method is set yet."""
         self.has_own_context = False
         """The program has called `get_context`, so a queue or pool may not be the default context's."""
+        self.preloads_script = True
+        """The fork server is left to import the script."""
 
     def use_context(self, span: Location) -> None:
         """Using the default context settles the start method."""
@@ -98,6 +100,12 @@ def _set_start_method(call: Call) -> Value:
             vm.processes.raising[call.span] = StartMethodCall(call.span, None)
     state.write(state.process, Hidden.START_METHOD, method)
     vm.processes.use_context(call.span)
+    return NONE
+
+
+def _set_preload(call: Call) -> Value:
+    names = call.vm.containers.iterate(call.argument(0, "module_names"), call.span).items
+    call.vm.processes.preloads_script = "__main__" in map(text_of, names)
     return NONE
 
 
@@ -203,6 +211,7 @@ def _worker_info(call: Call) -> Value:
 
 ROLES: dict[str, Role] = {
     "set-start-method": _set_start_method,
+    "set-preload": _set_preload,
     "get-start-method": _get_start_method,
     "process-lock": _shared_object,
     "shared-object": _shared_object,
