@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import threading
 from dataclasses import dataclass
 from functools import partial
@@ -23,7 +24,7 @@ class Live:
 
     def start(self, launch: Launch) -> Started:
         arguments = (self.subject, str(launch.config), str(launch.site))
-        if not device.forbids_fork():
+        if not device.forbids_fork(json.loads(launch.config.read_bytes())["device"]):
             return start_kept(partial(live.probe_as_child, *arguments), launch.abandon)
         family = Family(owns_new_children=True)
         thread = threading.Thread(target=live.probe_here, args=arguments, daemon=True)

@@ -180,6 +180,9 @@ def _verdict(finding: Diagnostic, loaders: Sequence[Loader], report: Verificatio
     check, why_not = _NEEDS.get(finding.code, ("", ""))
     if check and not all(check in trial.checked for trial in trials):
         return inconclusive(why_not)
+    blames_server = finding.code == "DSL102" and "forkserver from" in finding.detail
+    if blames_server and not any(trial.method == "fork" or "preload" in trial.checked for trial in trials):
+        return inconclusive("it needs a fork server that imports the script, and this run's did not")
     if finding.code.startswith("DSL1") and report.device == "cpu":
         return inconclusive("the run had no CUDA device, real or simulated")
     label = " (simulated CUDA)" if any(trial.simulated for trial in trials) else ""

@@ -80,3 +80,17 @@ def test_verify_uses_the_real_gpu(project, gpu_name, case, status):
     result = subprocess.run(command, cwd=project.root, capture_output=True, text=True, timeout=600)
     assert result.returncode == status, result.stdout + result.stderr
     assert gpu_name in result.stdout
+
+
+def test_pinned_loader_passes_in_a_caller_that_has_only_asked_for_a_gpu():
+    program = """
+import dslint, torch
+
+assert torch.cuda.is_available()
+loader = torch.utils.data.DataLoader(range(32), 4, num_workers=2, pin_memory=True)
+report = dslint.verify_dataset(loader, start_methods=["fork"], device="cuda")
+assert report.ok, report
+assert len(list(loader)) == 8
+"""
+    result = python("-c", program)
+    assert result.returncode == 0, result.stderr

@@ -33,9 +33,9 @@ from dslint.runtime.probe import simulator
 
 print("compiler", "torch._dynamo" in sys.modules)
 torch.cuda.is_available()
-print("asked", simulator.was_used())
+print("asked", simulator.uses() > 0)
 rows = torch.ones(2).cuda()
-print("used", simulator.was_used(), simulator.is_on_gpu(rows[1:]), simulator.is_on_gpu(rows.cpu()))
+print("used", simulator.uses() > 0, simulator.is_on_gpu(rows[1:]), simulator.is_on_gpu(rows.cpu()))
 sys.stdout.flush()
 if not os.fork():
     simulator.forgive_fork()

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import subprocess
 import sys
+import warnings
 from typing import Any
 
 import torch
@@ -12,6 +14,7 @@ import torch
 from . import channel
 
 NO_GPU = "the device `cuda` needs a GPU, and torch finds none in this environment"
+_cuda: Any = torch.cuda
 _simulator: Any = None
 
 
@@ -38,7 +41,7 @@ def choose(*, may_simulate: bool = True) -> tuple[str, str | None]:
 
 def gpu_name() -> str | None:
     """Counting GPUs leaves forks usable, but asking torch for a name would start CUDA."""
-    if not (torch.backends.cuda.is_built() and torch.cuda.device_count()):  # type: ignore[no-untyped-call]
+    if not (_has_cuda_build() and torch.cuda.device_count()):
         return None
     query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
     try:
@@ -67,9 +70,52 @@ def can_fork() -> bool:
     return sys.platform != "darwin" and hasattr(os, "fork")
 
 
-def forbids_fork() -> bool:
-    """Whether a forked copy of this process could not do all that this process can."""
-    return not can_fork() or (_simulator is None and torch.cuda.is_initialized())  # type: ignore[no-untyped-call]
+def forbids_fork(wanted: str) -> bool:
+    """Whether a forked copy of this process could not do all that this one can, on the `wanted` device."""
+    if not can_fork():
+        return True
+    if _simulator:
+        return False
+    if _cuda.is_initialized():
+        return True
+    # Without a GPU, torch counts a fork as spoiled too, but nothing is lost by it.
+    return wanted != "simulated" and _has_cuda_build() and _spoils_forks() and _cuda.device_count() > 0
+
+
+def _has_cuda_build() -> bool:
+    return bool(torch.backends.cuda.is_built())  # type: ignore[no-untyped-call]
+
+
+def _spoils_forks() -> bool:
+    """`torch.cuda.is_available()` is enough for that, and torch tells it only to a child."""
+    if sys.platform == "win32":
+        return False
+    answer, tell = os.pipe()  # not an exit status: the caller may reap its children itself
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        child = os.fork()
+    if child == 0:
+        try:
+            os.write(tell, b"1" if _cuda._is_in_bad_fork() else b"0")
+        finally:
+            os._exit(0)
+    os.close(tell)
+    try:
+        return os.read(answer, 1) == b"1"
+    finally:
+        os.close(answer)
+        with contextlib.suppress(ChildProcessError):
+            os.waitpid(child, 0)
+
+
+def server_imports_script() -> bool:
+    """Whether the fork server runs the script's top level, so that its workers inherit what that starts."""
+    from multiprocessing import forkserver
+
+    is_mended = sys.version_info >= (3, 14, 1) or (3, 13, 8) <= sys.version_info < (3, 14)
+    is_asked = "__main__" in vars(forkserver)["_forkserver"]._preload_modules
+    main = sys.modules["__main__"]
+    return is_mended and is_asked and getattr(main, "__spec__", None) is None and hasattr(main, "__file__")
 
 
 def forgive_fork() -> None:

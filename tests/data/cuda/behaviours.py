@@ -15,6 +15,8 @@ from concurrent.futures import ThreadPoolExecutor
 import torch
 from torch.utils.data import DataLoader, TensorDataset
 
+from dslint.runtime.probe import device
+
 FORK_ERROR = ("Cannot re-initialize CUDA in forked subprocess", "CUDA error: initialization error")
 BEHAVIOURS = []
 
@@ -134,12 +136,26 @@ def forked_worker_cannot_start_cuda_after_is_available():
         lambda: torch.ones(1).cuda(),
         lambda: torch.ones(1).to(0),
         lambda: torch.ones(1, device="cuda"),
-        lambda: torch.ones(1).pin_memory(),
         lambda: torch.cuda.FloatTensor([1]),
         lambda: torch.cuda.set_device(0),
         lambda: torch.load(saved(torch.ones(1)), map_location="cuda"),
     ):
         fails(lambda: in_forked_worker(action), *FORK_ERROR)
+
+
+@behaviour
+def forked_worker_cannot_pin():
+    assert torch.cuda.is_available()
+    fails(lambda: in_forked_worker(torch.ones(1).pin_memory), "CUDA driver initialization failed", *FORK_ERROR)
+    torch.ones(1).cuda()
+    fails(lambda: in_forked_worker(torch.ones(1).pin_memory), *FORK_ERROR)
+
+
+@behaviour
+def is_available_shows_only_in_a_fork():
+    assert not device._spoils_forks()
+    assert torch.cuda.is_available() and not torch.cuda.is_initialized()
+    assert device._spoils_forks()
 
 
 @behaviour

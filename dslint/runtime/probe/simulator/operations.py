@@ -155,7 +155,7 @@ def _move(func: _Function, name: str, tensor: torch.Tensor, args: Any, kwargs: d
 def _pin(tensor: torch.Tensor) -> torch.Tensor:
     if is_on_gpu(tensor):
         raise RuntimeError(f"cannot pin '{legacy_name(tensor)}' only dense CPU tensors can be pinned")
-    state.start()
+    state.pin()
     return tensor.clone()
 
 

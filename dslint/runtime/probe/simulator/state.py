@@ -61,6 +61,16 @@ def touch() -> None:
         raise RuntimeError("CUDA error: initialization error")
 
 
+def pin() -> None:
+    """`pin_memory()` goes straight to the driver, so torch's own check for a fork does not come first."""
+    if process.bad_fork and not process.started:
+        process.uses += 1
+        raise RuntimeError("CUDA driver initialization failed, you might not have a CUDA gpu.")
+    if process.bad_fork:
+        touch()
+    start()
+
+
 def names_gpu(device: object) -> bool:
     """Whether a `device` argument means CUDA. A bare index does."""
     if isinstance(device, torch.device):
