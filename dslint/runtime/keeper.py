@@ -11,9 +11,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple, NoReturn
 
+from dslint.runtime.probe import lifetime
 from dslint.runtime.processes import Family
 
-_PR_SET_CHILD_SUBREAPER = 36
 _POLL = 0.02
 
 
@@ -71,16 +71,14 @@ def _keep(
     if sys.platform == "win32":
         return
     os.setsid()  # so that a signal to dslint's whole group misses it
-    if sys.platform == "linux":
-        import ctypes
-
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # It adopts whatever the run detaches.
+    lifetime.adopt_orphans()
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     leader = _fork()
     if leader == 0:
         os.close(watched)
         os.close(status_out)
         os.setsid()
+        lifetime.die_with_parent()
         become()
     nowhere = os.open(os.devnull, os.O_RDWR)
     for descriptor in (0, 1, 2):  # Whoever reads dslint's output must see it end.

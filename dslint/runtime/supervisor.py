@@ -144,7 +144,8 @@ class _Watch:
             return False
         if self._failed_to_start in {process.pid for process in living} and silence <= self._timeout:
             return False
-        workers = {process: status for process, status in statuses.items() if status is not None}
+        own = _descendants(probing["pid"])  # Other ranks are children of multiprocessing too.
+        workers = {each: status for each, status in statuses.items() if status is not None and each in own}
         stacks = self._dump_stacks(
             [process for process in living if process in workers or process.pid == probing["pid"]]
         )
@@ -182,6 +183,13 @@ class _Watch:
                     process.send_signal(signal.SIGUSR1)
         time.sleep(_DUMP_WAIT)
         return {pid: _text(path)[earlier:] for pid, (path, earlier) in sorted(asked.items())}
+
+
+def _descendants(pid: int) -> list[psutil.Process]:
+    try:
+        return psutil.Process(pid).children(recursive=True)
+    except psutil.Error:
+        return []
 
 
 def _is_starting(process: psutil.Process, status: str | None) -> bool:

@@ -19,6 +19,7 @@ _BY_MESSAGE = {
     "batch cannot be pickled": "return only tensors, arrays, numbers, strings and containers of those",
     r"num_workers|timeout == 0|multi-process loading": "set that option only when `num_workers` is above 0",
     "without workers too": "mend or leave out that sample; workers are not the cause",
+    "no worker is in": "look at the sampler, and for a patch of pickling; or raise `--timeout`",
     "^no batch": "mend what waits or loops at that line; if a batch only takes this long, raise `--timeout`",
     "in epoch 2": "open files and take locks in each worker, so that no epoch inherits them from the last",
     "a worker died": "look for a native library that is used there after a fork, or for a lack of memory",

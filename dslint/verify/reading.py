@@ -153,6 +153,8 @@ class Reading:
         ]
         when = f" in epoch {earlier[-1]['epoch']}" if earlier and earlier[-1]["epoch"] > 1 else ""
         where = "".join(f", at {status}" for status in list(doing.values())[:1])
+        if not doing and not any(stack.process.startswith("a worker") for stack in stacks):
+            where = ", and no worker is in your code"
         message = f"no batch arrived in {self._timeout:g} s{when}{where}"
         return Fault("hang", message, advisory=start["advisory"], stacks=tuple(dict.fromkeys(stacks)))
 

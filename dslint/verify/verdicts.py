@@ -51,7 +51,7 @@ PREDICTIONS: dict[str, dict[str, str]] = {
     "DSL304": {"crash": _METHOD_SET, "hang": _METHOD_SET},
     "DSL305": {"crash": _DAEMON, "hang": _DAEMON},
     "DSL306": {"crash": "num_workers|multi-?process|timeout == 0"},
-    "DSL401": {"unpicklable": _ANY, "crash": _PICKLING, "hang": _PICKLING},
+    "DSL401": {"unpicklable": _ANY, "crash": _PICKLING, "hang": f"{_PICKLING}|no worker is in"},
     "DSL402": {"unpicklable": _ANY, "crash": _NOT_SENT, "hang": _NOT_SENT},
     "DSL403": {"unpicklable": _ANY, "crash": _BAD_STATE, "hang": _BAD_STATE},
     "DSL501": {"duplicates": _ANY, "wrong-data": "never came"},

@@ -69,10 +69,12 @@ class RealRun:
         self.longest_start = 0.0
         self.seconds = 0.0
         self.began = self.ended = time.time()
+        self._length: int | None = None
         self._iterator: Any = None
 
-    def read(self) -> None:
-        self.began = time.time()
+    def read(self, length: int | None) -> None:
+        """`length` is how many batches the loader says that an epoch has."""
+        self._length, self.began = length, time.time()
         try:
             self._read_epoch(None)
             self._read_epoch(self.seconds)
@@ -88,7 +90,9 @@ class RealRun:
             self._collect_logs()
 
     def _read_epoch(self, spent: float | None) -> None:
-        schedule = Schedule(self.loader, self.workers, is_iterable=self.is_iterable, spent=spent)
+        schedule = Schedule(
+            self.loader, self.workers, self._length, is_iterable=self.is_iterable, spent=spent
+        )
         self.epochs.append(epoch := Epoch(schedule))
         channel.emit("progress", epoch=len(self.epochs), done=0, total=schedule.total)
         twin = copy.copy(self.loader)

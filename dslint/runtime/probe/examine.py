@@ -18,6 +18,7 @@ from .references import Failure, Forks, InProcess
 
 _MAX_GPU_PATHS = 3
 _MAX_CHANGES = 20
+_PATIENCE_FOR_LENGTH = 3.0
 
 
 def start_method(loader: Any) -> str:
@@ -81,7 +82,7 @@ class Examination:
             self._report(Finding("cuda-held", f"`{path}` is a CUDA tensor, and is sent to the workers", path))
         forks = Forks(self._loader, walk.pipes_and_sockets(self._held)) if device.can_fork() else None
         uses = device.simulated_uses()
-        self.run.read()
+        self.run.read(self._length(forks))
         errors = channel.events_since("error", self.run.began) if self.run.error else []
         self._used_cuda |= (
             device.simulated_uses() > uses
@@ -89,6 +90,15 @@ class Examination:
             or any(event.get("used_cuda") or "CUDA" in event["message"] for event in errors)
         )
         return forks
+
+    def _length(self, forks: Forks | None) -> int | None:
+        """Not asked here if that can be helped: a stream may count its samples by using up its source."""
+        if forks:
+            (length,) = forks.run([len], _PATIENCE_FOR_LENGTH)
+            return None if isinstance(length, Failure) else int(length)
+        with contextlib.suppress(Exception):
+            return None if self.run.is_iterable else len(self._loader)
+        return None
 
     def _conclude(self, case: Case) -> None:
         run = self.run
@@ -127,6 +137,8 @@ class Examination:
                 draws.check(case)
         if not run.epochs[0].batches:
             case.doubt = Failure("it gives no batches")
+        if self._method == "forkserver" and device.server_imports_script():
+            case.checked.add("preload")
         resources.check_growth(case)
         resources.check_shared_memory(case, self._free_shared_memory)
         case.checked |= {"epochs"} if all(epoch.is_whole for epoch in run.epochs) else set()

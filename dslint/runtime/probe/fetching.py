@@ -87,7 +87,8 @@ class Watched:
         self._is_first = reader.generators is None
         if self._is_first:  # A stream may draw as soon as it is started.
             self._first_batch.enter_context(reader.noting_draws(self._pass.draws))
-        reader.enter("sample", "the start of the stream" if is_iterable else "")
+        if is_iterable:
+            reader.enter("sample", "the start of the stream")
         self.fetcher = create()
         self._collate, self.fetcher.collate_fn = self.fetcher.collate_fn, self._collating
         if is_iterable:

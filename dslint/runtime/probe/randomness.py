@@ -15,6 +15,8 @@ import torch
 from . import hooks
 
 _settled: list[Any] = []
+_entropy: list[Any] = []
+_plain_seed = random.Random.seed
 
 
 def seed_of(value: object) -> int:
@@ -29,11 +31,12 @@ def control_entropy(seed: int) -> None:
         sys.modules["numpy.random"].bit_generator.randbits = draw
     _entropy[:] = [draw]
     vars(random)["_urandom"] = source.randbytes  # for `SystemRandom`
-    type.__setattr__(random.Random, "seed", _seed_from_entropy)
+    _set_seeding(_seed_from_entropy)
 
 
-_entropy: list[Any] = []
-_plain_seed = random.Random.seed
+def _set_seeding(method: Any) -> None:
+    type.__setattr__(random.Random, "seed", method)
+    vars(random)["seed"] = vars(random)["_inst"].seed
 
 
 def _seed_from_entropy(generator: random.Random, a: Any = None, version: int = 2) -> None:
@@ -127,7 +130,7 @@ def restored() -> Iterator[None]:
         if numpy:
             vars(numpy)["randbits"] = sources[0]
         vars(random)["_urandom"] = sources[1]
-        type.__setattr__(random.Random, "seed", _plain_seed)
+        _set_seeding(_plain_seed)
 
 
 def seed_one(generator: Any, seed: int) -> None:

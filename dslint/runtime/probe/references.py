@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 import torch
 from torch.utils.data._utils import worker as torch_worker
 
-from . import channel, device, frames, randomness
+from . import channel, device, frames, lifetime, randomness
 
 _DESCRIPTORS = "/proc/self/fd"
 CAN_SEE_OFFSETS = sys.platform == "linux" and os.path.isdir(_DESCRIPTORS)
@@ -151,7 +151,10 @@ def _fork() -> int:
         raise OSError("Windows cannot fork")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        return os.fork()
+        child = os.fork()
+    if child == 0:
+        lifetime.die_with_parent()
+    return child
 
 
 def _is_running(child: int) -> bool:

@@ -22,7 +22,9 @@ _FULL_BUDGETS = 30
 class Schedule:
     """One epoch's indices. `spent` is the time that earlier epochs took. Starting workers takes none."""
 
-    def __init__(self, loader: Any, workers: int, *, is_iterable: bool, spent: float | None = None) -> None:
+    def __init__(
+        self, loader: Any, workers: int, total: int | None, *, is_iterable: bool, spent: float | None = None
+    ) -> None:
         self._loader, self._sampler = loader, loader._index_sampler
         self._workers, self._is_iterable, self._is_first = workers, is_iterable, spent is None
         self._spent = spent or 0.0
@@ -31,7 +33,7 @@ class Schedule:
         self._next_look = 0.0
         self.received = 0
         self.given: list[Any] = []
-        self.total = _length(loader)
+        self.total = total
         """How many batches an epoch is said to have."""
         self.is_cut = False
         self.is_spread = False
@@ -130,13 +132,6 @@ class Schedule:
         size, count = len(example), 1024
         starts = (max(len(loader.dataset) - size, 0) * at // (count - 1) for at in range(count))
         return [list(range(start, start + size)) for start in starts]
-
-
-def _length(loader: Any) -> int | None:
-    try:
-        return len(loader)
-    except Exception:
-        return None
 
 
 def numbers_in(indices: Any) -> list[int]:

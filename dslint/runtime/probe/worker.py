@@ -7,7 +7,7 @@ from _pickle import dumps, loads  # the program may have replaced those of `pick
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from . import channel, device, endless, frames, hooks, randomness, state
+from . import channel, device, endless, frames, hooks, lifetime, randomness, state
 from .fetching import Draw, Pass, Reader, Watched
 from .gauges import Gauge, Gauges
 
@@ -107,6 +107,7 @@ def run(loop: Callable[..., None], arguments: tuple[Any, ...], options: dict[str
     current = Worker({"dataset": dataset, "collate_fn": collate, "worker_init_fn": init})
     current.enter("start", "")
     hooks.enable_dumps()
+    lifetime.die_with_parent()
     channel.emit("progress")
     randomness.control_entropy(base_seed + number)
     _watch_for_lost_batches()

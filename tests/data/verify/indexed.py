@@ -32,7 +32,8 @@ class Augmented(Rows):
 class ReseedsFromEntropy(Rows):
     def __getitem__(self, index):
         np.random.seed()
-        return np.random.rand(3)
+        random.seed()
+        return np.random.rand(3) + random.random()
 
 
 class WithReplacement(Rows):
@@ -251,6 +252,14 @@ class NeverTheSame(Rows):
 
     def __getitem__(self, index):
         return np.frombuffer(os.urandom(8), "uint8").copy(), index
+
+
+class SeededByTheClock(Rows):
+    doubt = "values could not be compared"
+
+    def __getitem__(self, index):
+        time.sleep(0.02)
+        return np.random.default_rng([index, int(time.time())]).random(3)
 
 
 class Missing(Rows):

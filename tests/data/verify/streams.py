@@ -108,6 +108,29 @@ class EndlessAndSharded(Stream):
             yield from map(noisy, share(range(row * 8, row * 8 + 8)))
 
 
+class LongAndSplitInHalves(Stream):
+    def __iter__(self):
+        info = get_worker_info()
+        return ((row, info.id if info else 0) for row in range(info.id * 10**8 if info else 0, 10**9))
+
+
+class LongAndPacked(Stream):
+    def __iter__(self):
+        rows = iter(share(range(10**9)))
+        return (torch.tensor(pair) for pair in zip(rows, rows))
+
+
+class CountsByReading(Stream):
+    def __init__(self):
+        self.rows = (row for row in range(40))
+
+    def __len__(self):
+        return sum(1 for _ in self.rows)
+
+    def __iter__(self):
+        return iter(share(list(self.rows)))
+
+
 class UnshardedNoise(Stream):
     finds = "duplicates", "of 60 samples, 60 came again"
 
@@ -173,6 +196,13 @@ class LongAndUnsharded(Stream):
 
     def __iter__(self):
         return shuffled(range(10**9))
+
+
+class LongAndShardedTwice(Stream):
+    finds = "wrong-data", "never came (such as"
+
+    def __iter__(self):
+        return iter(share(share(range(10**9))))
 
 
 class LongUnshardedNoise(Stream):

@@ -34,7 +34,8 @@ def check(case: Case) -> None:
     if case.run.epochs[0].is_whole:
         streams.check_counts()
     else:
-        case.notes.append("Lost samples were not looked for, as the stream did not end in the time allowed.")
+        streams.check_start()
+        case.notes.append("Lost samples were not counted, as the stream did not end in the time allowed.")
     if "counts" not in case.checked and not case.findings:
         streams.check_overlap()
     if not case.findings:
@@ -110,6 +111,45 @@ class _Streams:
             elif not self._check_unnamed(number, epoch, alone[0], other):
                 return
 
+    def check_start(self) -> None:
+        """However a fixed order is shared out, its first samples are among the first of some worker."""
+        run, together = self.run, Tally(self.shares[0])
+        count = min(each.batches for each in run.epochs[0].passes if not each.has_ended) // 4
+        if self.is_random or count < _MIN_ALIKE:
+            return
+        readings = self.case.read_alone([self.case.lap(0, range(count))], self.case.real_seconds)
+        if isinstance(readings, Failure) or readings[0].account.draws:
+            return
+        alone = readings[0].account.samples
+        counts = [
+            Count(
+                name,
+                len(set(column)),
+                len(column),
+                Counter(set(column) - set(together.columns[name])),
+                Counter(),
+            )
+            for name, column in alone.columns.items()
+            if name in together.columns and name.removesuffix(ROWS) not in self.case.unstable
+        ]
+        # Where nearly none came, each worker packs or numbers its samples in its own way.
+        telling = [
+            each for each in counts if each.distinct - len(each.lost) >= max(each.distinct / 8, _MIN_ALIKE)
+        ]
+        best = max(telling, key=lambda each: (each.distinct, not each.lost), default=None)
+        if best and len(best.lost) >= _MIN_OVERLAP and not self._has_foreign_samples(best.name):
+            shown = next(filter(None, map(alone.examples.get, best.lost)), None)
+            message = f"of the first {counted(best.total, 'sample')}, {len(best.lost):,} never came"
+            self.case.report("wrong-data", message + (f" (such as {shown})" if shown else ""))
+
+    def _has_foreign_samples(self, name: str) -> bool:
+        """Whether the first worker's first samples are missing from a longer reading without workers."""
+        readings = self.case.read_alone([Lap(0, None)], self.case.real_seconds / 4)
+        if isinstance(readings, Failure):
+            return True
+        known = set(readings[0].account.samples.columns.get(name, ()))
+        return not known.issuperset(self.shares[0][0].columns[name][:_MIN_OVERLAP])
+
     def _settled(self, *, every_field: bool) -> None:
         case = self.case
         case.checked.add("counts")
@@ -163,7 +203,7 @@ class _Streams:
             return False
         alone, together = readings[0], Tally(self._frozen)
         # Each reading's first sample is drawn before the numbers are fixed.
-        slack = self.run.workers + 1
+        slack = 2 * self.run.workers + 1
         names = [name for name in alone.columns if not name.endswith(ROWS)]
         names = [n for n in names if sum((_values(alone, n) - _values(readings[1], n)).values()) <= 2]
         name = max(names, key=lambda name: len(set(alone.columns[name])), default=None)

@@ -151,11 +151,18 @@ def _look_again(case: Case, suspects: list[Pair], began: float) -> None:
         expected = versions[0][pair.at]
         if _same([expected], [pair.actual]):
             continue  # The stand-ins, side by side, had spoiled each other's reading.
-        if _same([expected], [pair.expected]) or (expected and expected.width > 1):
+        if _same([expected], [pair.expected]) or _holds_after_a_tick(case, pair, expected):
             _report(case, pair._replace(expected=expected), len(suspects))
         else:
-            case.unstable.add(path)  # a clock that ticks slowly
+            case.unstable.add(path)
         return
+
+
+def _holds_after_a_tick(case: Case, pair: Pair, expected: Field | None) -> bool:
+    """The first reading differed from the later ones. That was a race, unless the clock decides the value."""
+    time.sleep(_CLOCK_TICK)
+    versions = _versions(case, pair)
+    return bool(versions and _same([versions[0][pair.at]], [expected]))
 
 
 def _versions(case: Case, pair: Pair) -> list[list[Field | None]] | None:
