@@ -1,49 +1,57 @@
-"""The list of rules and their pages. Every command imports this, so it stays cheap."""
+"""The list of rules and their pages.
+
+Each rule is declared in its own file under `checks/`. Every command needs the list, and importing the checks
+would slow them all, so the declarations are read as text. A test holds that reading equal to the import.
+"""
 
 from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
+
+_PACKAGE = os.path.dirname(os.path.abspath(__file__))
 
 
 class Rule(NamedTuple):
+    """Declared as `RULE = Rule(...)`, with three plain string literals and then keywords."""
+
     code: str
     name: str
     summary: str
     default: bool = True
     """Whether the rule runs when nothing is selected."""
+    has_fix: bool = False
+    """Whether `fix/rules/` has a module named after the rule."""
 
 
-RULES: tuple[Rule, ...] = (
-    Rule("DSL001", "unreadable-source", "A file or notebook cell cannot be decoded or parsed."),
-    Rule("DSL002", "unused-suppression", "An ignore comment hides nothing or names no known rule."),
-    Rule("DSL101", "cuda-in-dataset", "What is sent to workers holds a CUDA tensor or module."),
-    Rule("DSL102", "cuda-in-worker", "Code that runs in a worker starts or uses CUDA."),
-    Rule("DSL103", "cuda-default-device", "CUDA is the default device while a loader runs."),
-    Rule("DSL104", "pin-memory-on-cuda", "A loader pins batches that hold a CUDA tensor."),
-    Rule("DSL201", "shared-handle", "A file or connection is opened before workers start."),
-    Rule("DSL202", "handle-opened-early", "The main process opens a lazy handle before workers start."),
-    Rule("DSL301", "missing-main-guard", "Workers are started by code that runs at import."),
-    Rule("DSL302", "notebook-definition", "Workers need a class or function from a notebook."),
-    Rule("DSL303", "main-only-global", "A worker needs a global that only the main process sets."),
-    Rule("DSL304", "start-method-misuse", "The start method is set when it is already fixed."),
-    Rule("DSL305", "process-in-worker", "A worker, or a pool's process, starts processes of its own."),
-    Rule("DSL306", "option-needs-workers", "An option that needs workers is set on a loader that has none."),
-    Rule("DSL401", "patched-pickler", "The pickler that serves workers is monkeypatched."),
-    Rule("DSL402", "unpicklable-callable", "Workers need a function or class that cannot be pickled."),
-    Rule("DSL403", "unpicklable-state", "What is sent to workers holds an object that cannot be pickled."),
-    Rule("DSL501", "unsharded-iterable", "Workers do not divide an iterable dataset between them."),
-    Rule("DSL502", "duplicated-rng", "Random numbers repeat across workers or epochs."),
-    Rule("DSL503", "lost-worker-state", "Worker code writes state that is lost with the worker."),
-    Rule("DSL504", "stale-worker-state", "The main process changes state that running workers never see."),
-    Rule(
-        "DSL601",
-        "copy-on-read",
-        "Reading many Python objects copies them into each forked worker.",
-        default=False,
-    ),
-)
+def _declared() -> Iterator[tuple[Rule, str]]:
+    checks = os.path.join(_PACKAGE, "checks")
+    families = [entry.name for entry in os.scandir(checks) if entry.is_dir()]
+    for family in filter(_is_module_name, families):
+        for file_name in os.listdir(os.path.join(checks, family)):
+            module = file_name.removesuffix(".py")
+            if module != file_name and _is_module_name(module):
+                with open(os.path.join(checks, family, file_name), "rb", buffering=0) as file:
+                    declaration = file.read().decode().partition("\nRULE = Rule(")[2]
+                if declaration:
+                    yield _parse(declaration), f"dslint.checks.{family}.{module}"
+
+
+def _is_module_name(name: str) -> bool:
+    return name.isidentifier() and not name.startswith("_")
+
+
+def _parse(declaration: str) -> Rule:
+    _, code, _, name, _, summary, rest = declaration.split('"', 6)
+    keywords = rest.partition(")")[0]
+    return Rule(code, name, summary, "default=False" not in keywords, "has_fix=True" in keywords)
+
+
+MODULES: dict[Rule, str] = dict(sorted(_declared()))
+"""The name of the module that declares each rule, in the order of the codes."""
+RULES: tuple[Rule, ...] = tuple(MODULES)
 
 # A phrase shorter than this ("TypeError: cannot pickle") is common to unrelated errors.
 _TELLING_WORDS = 4
@@ -57,9 +65,8 @@ def find(code_or_name: str) -> Rule | None:
 
 def folder() -> str:
     """Where the pages and `libraries/` are: inside the package, or beside it in a checkout."""
-    package = os.path.dirname(os.path.abspath(__file__))
-    shipped = os.path.join(package, "rules")
-    return shipped if os.path.isdir(shipped) else os.path.join(os.path.dirname(package), "rules")
+    shipped = os.path.join(_PACKAGE, "rules")
+    return shipped if os.path.isdir(shipped) else os.path.join(os.path.dirname(_PACKAGE), "rules")
 
 
 def page(rule: Rule) -> str:

@@ -106,4 +106,5 @@ def _report(suppression: _Suppression) -> Diagnostic:
     else:
         message = f"the suppression of `{suppression.word}` hides nothing"
         advice = "remove it, or move it to the statement that the finding points at"
-    return Diagnostic(_UNUSED, "unused-suppression", "warning", message, suppression.location, advice)
+    name = next(rule.name for rule in rulebook.RULES if rule.code == _UNUSED)
+    return Diagnostic(_UNUSED, name, "warning", message, suppression.location, advice)

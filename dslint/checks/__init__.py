@@ -1,1 +1,1 @@
-"""One file for each rule: a function from the analysis's records to diagnostics."""
+"""The rules: one folder for each family of codes, and one file for each rule."""

@@ -9,8 +9,8 @@ from dslint.analysis.entries import Entry
 from dslint.analysis.program import Program
 from dslint.analysis.records import Observations
 from dslint.analysis.runs import run
-from dslint.checks import unreadable_source
 from dslint.checks.registry import findings
+from dslint.checks.source import unreadable_source
 from dslint.config import Settings
 from dslint.diagnostic import Diagnostic, Location, Related
 from dslint.engine.results import Outcome, merge

@@ -7,7 +7,7 @@ from collections.abc import Set
 from contextlib import closing
 
 from dslint.analysis.program import Program
-from dslint.checks import unreadable_source
+from dslint.checks.source import unreadable_source
 from dslint.diagnostic import Diagnostic
 from dslint.syntax.limits import MAX_TOKENS
 

@@ -11,7 +11,7 @@ from dslint.analysis import entries
 from dslint.analysis.entries import Entry
 from dslint.analysis.program import Program
 from dslint.analysis.sources import Sources
-from dslint.checks import unreadable_source
+from dslint.checks.source import unreadable_source
 from dslint.config import Settings
 from dslint.engine.memory import Memory
 from dslint.engine.results import Analysis, Outcome, merge

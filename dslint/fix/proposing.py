@@ -11,6 +11,7 @@ from dslint.diagnostic import Diagnostic, Fix
 from dslint.engine.room import with_room
 from dslint.fix.refusal import Refusal, require
 from dslint.report.text import relative_path
+from dslint.rulebook import RULES
 from dslint.run import Checked
 
 if TYPE_CHECKING:
@@ -19,10 +20,7 @@ if TYPE_CHECKING:
 # A fix needs its whole file's tree, which for a long file would hold up a report for many seconds.
 ROWS_TO_OFFER = 5_000
 ROWS_TO_APPLY = 50_000
-FIXABLE = frozenset(
-    {"DSL101", "DSL102", "DSL104", "DSL201", "DSL301", "DSL302", "DSL304", "DSL306", "DSL401", "DSL402"}
-)
-"""Each has a module in `rules/`, named after the rule."""
+FIXABLE = frozenset(rule.code for rule in RULES if rule.has_fix)
 
 
 def with_fixes(diagnostics: Sequence[Diagnostic], projects: Sequence[Checked]) -> list[Diagnostic]:

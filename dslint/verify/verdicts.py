@@ -7,72 +7,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from dslint.checks.registry import PREDICTIONS
 from dslint.diagnostic import Diagnostic, Location
 from dslint.source.decoding import read_document
 from dslint.verify.results import Fault, Frame, Loader, Trial, Verdict, VerificationReport
 
 if TYPE_CHECKING:
     from dslint.engine import LoaderSite
-
-_ANY = ""
-_CUDA = r"CUDA|cuda"
-_CUDA_IN_WORKER = r"^(?!.*cannot pin).*(CUDA|cuda)"
-_PICKLING = r"(?i)pickl"
-_MISSING_CLASS = r"Can't get attribute|has no attribute|__main__"
-_BAD_READ = (
-    r"(?i)pickl|bad ?(zip|crc|file)|crc|magic|decompress|truncated|header|EOF|thread|closed|lock|SIG"
-    r"|in epoch 2|READERS_FULL|already open"
-)
-_BAD_HANDLE = {
-    "shared-offset": _ANY,
-    "unpicklable": _ANY,
-    "wrong-data": _ANY,
-    "zeros": _ANY,
-    "duplicates": _ANY,
-    "hang": r"^no batch|(?i:pickl)",
-    "crash": _BAD_READ,
-}
-_MISSING_NAME = r"NameError|Can't get attribute|__m(p_m)?ain__|'NoneType' object|KeyError"
-_METHOD_SET = "context has already been set"
-_DAEMON = "daemonic processes"
-_NOT_SENT = r"(?i)pickl|has no attribute '__\w+'"
-_BAD_STATE = r"(?i)pickl|unable to resize file|SemLock|through inheritance"
-# For each rule, the kinds of fault that it predicts, and what their message must hold.
-PREDICTIONS: dict[str, dict[str, str]] = {
-    "DSL101": {"cuda-held": _ANY, "zeros": _ANY, "crash": _CUDA},
-    "DSL102": {"crash": _CUDA_IN_WORKER, "hang": _CUDA_IN_WORKER},
-    "DSL103": {"crash": _CUDA, "hang": _CUDA},
-    "DSL104": {"crash": "cannot pin"},
-    "DSL201": _BAD_HANDLE,
-    "DSL202": _BAD_HANDLE,
-    "DSL301": {"crash": "bootstrapping phase", "hang": "bootstrapping phase"},
-    "DSL302": {"crash": _MISSING_CLASS, "hang": _MISSING_CLASS, "unpicklable": _MISSING_CLASS},
-    "DSL303": {"crash": _MISSING_NAME, "hang": _MISSING_NAME, "wrong-data": _ANY, "zeros": _ANY},
-    "DSL304": {"crash": _METHOD_SET, "hang": _METHOD_SET},
-    "DSL305": {"crash": _DAEMON, "hang": _DAEMON},
-    "DSL306": {"crash": "num_workers|multi-?process|timeout == 0"},
-    "DSL401": {"unpicklable": _ANY, "crash": _PICKLING, "hang": f"{_PICKLING}|no worker is in"},
-    "DSL402": {"unpicklable": _ANY, "crash": _NOT_SENT, "hang": _NOT_SENT},
-    "DSL403": {"unpicklable": _ANY, "crash": _BAD_STATE, "hang": _BAD_STATE},
-    "DSL501": {"duplicates": _ANY, "wrong-data": "never came"},
-    "DSL502": {"same-random": _ANY, "duplicates": _ANY, "lost-state": "^the second epoch repeats"},
-    "DSL503": {"lost-state": _ANY},
-    "DSL504": {"stale-state": _ANY, "wrong-data": "in epoch 2"},
-}
-# For a rule, what a passing run must have checked to speak against it, and why it may not have.
-_WHOLE_EPOCHS = ("epochs", "only a part of the two epochs was read")
-_NEEDS = {
-    **dict.fromkeys(["DSL101", "DSL102", "DSL201", "DSL202", "DSL303", "DSL305"], _WHOLE_EPOCHS),
-    "DSL501": ("counts", "its samples could not be counted against a reading without workers"),
-    "DSL502": ("draws", "no generator that outlives a sample was seen to be used"),
-    "DSL504": ("loop", "the program's own loop makes that change, and only `--later-loaders` runs it"),
-}
-# Why no passing run speaks against these.
-_BEYOND_A_RUN = {
-    "DSL401": "a patch may harm other data than this loader's",
-    "DSL503": "no worker was seen to change that state, though only a part of it is watched",
-    "DSL601": "it shows only in the memory that forked workers copy, which is not measured",
-}
 
 
 def places(finding: Diagnostic) -> list[Location]:
@@ -133,8 +74,10 @@ def _in_view_of(finding: Diagnostic, trial: Trial) -> Trial:
             return replace(
                 trial, faults=(fault,), result="would-fail" if fault.advisory else "failed", reason=""
             )
-    if finding.code == "DSL504" and trial.result == "passed" and "loop" not in trial.checked:
-        return replace(trial, result="inconclusive", reason=f"DSL504 predicts a fault: {_NEEDS['DSL504'][1]}")
+    needs = PREDICTIONS[finding.code].needs
+    if needs and needs.checked == "loop" and trial.result == "passed" and "loop" not in trial.checked:
+        reason = f"{finding.code} predicts a fault: {needs.reason}"
+        return replace(trial, result="inconclusive", reason=reason)
     return trial
 
 
@@ -148,7 +91,7 @@ def _built_at(loader: Loader, locations: Sequence[Location]) -> bool:
 
 
 def _predicts(finding: Diagnostic, fault: Fault) -> bool:
-    pattern = PREDICTIONS.get(finding.code, {}).get(fault.kind)
+    pattern = PREDICTIONS[finding.code].faults.get(fault.kind)
     return pattern is not None and re.search(pattern, fault.message) is not None
 
 
@@ -175,11 +118,11 @@ def _verdict(finding: Diagnostic, loaders: Sequence[Loader], report: Verificatio
         return inconclusive(f"hidden by another fault: {_listed(others)}")
     if undecided := [trial.reason for trial in trials if trial.result != "passed"]:
         return inconclusive(undecided[0])
-    if finding.code in _BEYOND_A_RUN:
-        return inconclusive(_BEYOND_A_RUN[finding.code])
-    check, why_not = _NEEDS.get(finding.code, ("", ""))
-    if check and not all(check in trial.checked for trial in trials):
-        return inconclusive(why_not)
+    _, needs, beyond_a_run = PREDICTIONS[finding.code]
+    if beyond_a_run:
+        return inconclusive(beyond_a_run)
+    if needs and not all(needs.checked in trial.checked for trial in trials):
+        return inconclusive(needs.reason)
     blames_server = finding.code == "DSL102" and "forkserver from" in finding.detail
     if blames_server and not any(trial.method == "fork" or "preload" in trial.checked for trial in trials):
         return inconclusive("it needs a fork server that imports the script, and this run's did not")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from dslint.checks.unpicklable_callable import SentCallable
+from dslint.checks.pickling.unpicklable_callable import SentCallable
 from dslint.fix.context import Context
 from dslint.fix.cst.guards import is_guard
 from dslint.fix.cst.names import COMPREHENSIONS, binds, local_names, parameter_names, reads, targets, walk

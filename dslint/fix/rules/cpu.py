@@ -6,7 +6,7 @@ import re
 
 import libcst as cst
 
-from dslint.checks.gpu_work import GpuWork
+from dslint.checks.cuda.gpu_work import GpuWork
 from dslint.diagnostic import Diagnostic, Edit, Fix, Location
 from dslint.fix.context import Context
 from dslint.fix.cst.arguments import callee_name, drop, keyword

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from dslint.checks.missing_main_guard import Starters
+from dslint.checks.processes.missing_main_guard import Starters
 from dslint.diagnostic import Diagnostic, Fix
 from dslint.fix.context import Context
 from dslint.fix.cst.diffing import edit_towards

@@ -8,7 +8,7 @@ from itertools import count
 
 import libcst as cst
 
-from dslint.checks.option_needs_workers import IdleLoader
+from dslint.checks.processes.option_needs_workers import IdleLoader
 from dslint.diagnostic import Diagnostic, Edit, Fix, Location
 from dslint.fix.context import Context
 from dslint.fix.cst.arguments import drop, keyword

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import libcst as cst
 
-from dslint.checks.patched_pickler import Patched
+from dslint.checks.pickling.patched_pickler import Patched
 from dslint.diagnostic import Diagnostic, Fix
 from dslint.fix.context import Context
 from dslint.fix.cst.removing import removal

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import libcst as cst
 
 from dslint import libraries
-from dslint.checks.pin_memory_on_cuda import PinningLoader
+from dslint.checks.cuda.pin_memory_on_cuda import PinningLoader
 from dslint.diagnostic import Diagnostic, Edit, Fix
 from dslint.fix.context import Context
 from dslint.fix.cst.arguments import callee_name, keyword

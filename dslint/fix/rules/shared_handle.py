@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import libcst as cst
 
 from dslint.analysis.records import Home, Opening
-from dslint.checks.shared_handle import HeldHandle
+from dslint.checks.handles.shared_handle import HeldHandle
 from dslint.diagnostic import Diagnostic, Edit, Fix
 from dslint.fix.context import Context
 from dslint.fix.cst.names import binds, local_names

@@ -6,7 +6,7 @@ import ast
 
 import libcst as cst
 
-from dslint.checks.start_method_misuse import Setting
+from dslint.checks.processes.start_method_misuse import Setting
 from dslint.diagnostic import Diagnostic, Edit, Fix
 from dslint.fix.context import Context
 from dslint.fix.cst.diffing import edit_towards

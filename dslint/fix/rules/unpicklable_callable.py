@@ -7,7 +7,7 @@ from itertools import count, islice
 
 import libcst as cst
 
-from dslint.checks.unpicklable_callable import SentCallable
+from dslint.checks.pickling.unpicklable_callable import SentCallable
 from dslint.diagnostic import Diagnostic, Edit, Fix
 from dslint.fix.context import Context
 from dslint.fix.cst.names import binds, reads

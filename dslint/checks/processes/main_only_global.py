@@ -1,4 +1,4 @@
-"""DSL303: a worker needs something that only the main process defines or sets."""
+"""A worker needs something that only the main process defines or sets."""
 
 from __future__ import annotations
 
@@ -15,9 +15,15 @@ from dslint.checks.common import (
     story,
     with_workers,
 )
+from dslint.checks.prediction import ANY, WHOLE_EPOCHS, Prediction
 from dslint.diagnostic import Diagnostic, Related
+from dslint.rulebook import Rule
 
-CODE = "DSL303"
+RULE = Rule("DSL303", "main-only-global", "A worker needs a global that only the main process sets.")
+_MISSING_NAME = r"NameError|Can't get attribute|__m(p_m)?ain__|'NoneType' object|KeyError"
+PREDICTION = Prediction(
+    {"crash": _MISSING_NAME, "hang": _MISSING_NAME, "wrong-data": ANY, "zeros": ANY}, needs=WHOLE_EPOCHS
+)
 _HELP = "pass the value to the dataset or to `functools.partial`, or set it at import or in `worker_init_fn`"
 
 
@@ -28,8 +34,8 @@ def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
             continue
         for name, read, written, has_default in loader.contents.missing_globals:
             yield Diagnostic(
-                CODE,
-                "main-only-global",
+                RULE.code,
+                RULE.name,
                 severity(loader),
                 f"workers read `{name}`, which only the main process {'changes' if has_default else 'sets'}",
                 written,
@@ -49,8 +55,8 @@ def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
         for definition in loader.contents.definitions:
             if definition.home == "main-only" and loader.is_loader:
                 yield Diagnostic(
-                    CODE,
-                    "main-only-global",
+                    RULE.code,
+                    RULE.name,
                     severity(loader),
                     f"workers cannot import the {definition.noun} `{definition.name}` "
                     "from under the `__main__` guard",

@@ -1,4 +1,4 @@
-"""DSL402: a function or class that pickle cannot find by name is sent."""
+"""A function or class that pickle cannot find by name is sent."""
 
 from __future__ import annotations
 
@@ -16,10 +16,16 @@ from dslint.checks.common import (
     story,
     with_workers,
 )
+from dslint.checks.prediction import ANY, Prediction
 from dslint.diagnostic import Diagnostic
 from dslint.evidence import Finding
+from dslint.rulebook import Rule
 
-CODE = "DSL402"
+RULE = Rule(
+    "DSL402", "unpicklable-callable", "Workers need a function or class that cannot be pickled.", has_fix=True
+)
+_NOT_SENT = r"(?i)pickl|has no attribute '__\w+'"
+PREDICTION = Prediction({"unpicklable": ANY, "crash": _NOT_SENT, "hang": _NOT_SENT})
 _FLAWS = {
     "lambda": ("a lambda", '"Can\'t pickle <function <lambda>>", or "Can\'t pickle local object".'),
     "local": ("the local {noun} `{name}`", '"AttributeError: Can\'t pickle local object".'),
@@ -59,8 +65,8 @@ def check(seen: Observations, configured: Methods) -> Iterator[Finding]:
                 continue
             what, detail = (text.format(**definition._asdict()) for text in _FLAWS[definition.home])
             diagnostic = Diagnostic(
-                CODE,
-                "unpicklable-callable",
+                RULE.code,
+                RULE.name,
                 severity(loader),
                 f"`{holder.path}` needs {what}, which cannot be pickled"
                 if holder

@@ -1,19 +1,17 @@
-"""DSL103: the GPU is the default device while a loader runs."""
+"""The GPU is the default device while a loader runs."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
 from dslint.analysis.records import Observations
-from dslint.checks.common import (
-    Methods,
-    handed_over,
-    in_play,
-    severity,
-)
+from dslint.checks.common import Methods, handed_over, in_play, severity
+from dslint.checks.prediction import Prediction
 from dslint.diagnostic import Diagnostic, Related
+from dslint.rulebook import Rule
 
-CODE = "DSL103"
+RULE = Rule("DSL103", "cuda-default-device", "CUDA is the default device while a loader runs.")
+PREDICTION = Prediction({"crash": "CUDA|cuda", "hang": "CUDA|cuda"})
 _SHUFFLING = "Shuffling raises \"Expected a 'cuda' device type for generator but found 'cpu'\"."
 _FORKING = (
     'Forked workers make their tensors on the GPU too: "Cannot re-initialize CUDA in forked subprocess".'
@@ -26,8 +24,8 @@ def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
         forks = in_play(loader, configured, ("fork",)) if loader.workers.presence != "none" else ()
         if chosen and (shuffles or forks):
             yield Diagnostic(
-                CODE,
-                "cuda-default-device",
+                RULE.code,
+                RULE.name,
                 "error" if shuffles else severity(loader),
                 "the default device is the GPU while a loader runs",
                 chosen,

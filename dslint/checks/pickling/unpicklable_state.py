@@ -1,4 +1,4 @@
-"""DSL403: what is sent holds a lock, a generator or another object that cannot be pickled."""
+"""What is sent holds a lock, a generator or another object that cannot be pickled."""
 
 from __future__ import annotations
 
@@ -15,10 +15,14 @@ from dslint.checks.common import (
     story,
     with_workers,
 )
-from dslint.checks.unpicklable_callable import is_default_factory
+from dslint.checks.pickling.unpicklable_callable import is_default_factory
+from dslint.checks.prediction import ANY, Prediction
 from dslint.diagnostic import Diagnostic, Location
+from dslint.rulebook import Rule
 
-CODE = "DSL403"
+RULE = Rule("DSL403", "unpicklable-state", "What is sent to workers holds an object that cannot be pickled.")
+_BAD_STATE = r"(?i)pickl|unable to resize file|SemLock|through inheritance"
+PREDICTION = Prediction({"unpicklable": ANY, "crash": _BAD_STATE, "hang": _BAD_STATE})
 
 
 def _objects(loader: LoaderRecord) -> Iterator[tuple[str, str | None, Location, Holder]]:
@@ -40,8 +44,8 @@ def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
         methods = in_play(loader, configured, PICKLING)
         for name, error, span, holder in _objects(loader) if methods else ():
             yield Diagnostic(
-                CODE,
-                "unpicklable-state",
+                RULE.code,
+                RULE.name,
                 severity(loader),
                 f"`{holder.path}` holds {name}, which cannot be pickled",
                 span,

@@ -1,22 +1,20 @@
-"""DSL503: worker code writes state that ends with the worker."""
+"""Worker code writes state that ends with the worker."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
 from dslint.analysis.records import Observations
-from dslint.checks.common import (
-    Methods,
-    handed_over,
-    in_play,
-    severity,
-    step,
-    story,
-    with_workers,
-)
+from dslint.checks.common import Methods, handed_over, in_play, severity, step, story, with_workers
+from dslint.checks.prediction import ANY, Prediction
 from dslint.diagnostic import Diagnostic
+from dslint.rulebook import Rule
 
-CODE = "DSL503"
+RULE = Rule("DSL503", "lost-worker-state", "Worker code writes state that is lost with the worker.")
+PREDICTION = Prediction(
+    {"lost-state": ANY},
+    beyond_a_run="no worker was seen to change that state, though only a part of it is watched",
+)
 _KINDS = {
     "total": (
         "the main process reads a value that workers change only in their own copies",
@@ -46,8 +44,8 @@ def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
     for loader, write in writes:
         message, advice = _KINDS[write.kind]
         yield Diagnostic(
-            CODE,
-            "lost-worker-state",
+            RULE.code,
+            RULE.name,
             severity(loader),
             message,
             write.span,

@@ -1,4 +1,4 @@
-"""DSL306: an option that needs workers is set on a loader that has none."""
+"""An option that needs workers is set on a loader that has none."""
 
 from __future__ import annotations
 
@@ -7,10 +7,18 @@ from typing import NamedTuple
 
 from dslint.analysis.records import Observations
 from dslint.checks.common import Methods, step, story
+from dslint.checks.prediction import Prediction
 from dslint.diagnostic import Diagnostic, Location, Related
 from dslint.evidence import Finding
+from dslint.rulebook import Rule
 
-CODE = "DSL306"
+RULE = Rule(
+    "DSL306",
+    "option-needs-workers",
+    "An option that needs workers is set on a loader that has none.",
+    has_fix=True,
+)
+PREDICTION = Prediction({"crash": "num_workers|multi-?process|timeout == 0"})
 _ERRORS = {
     "persistent_workers": "ValueError: persistent_workers option needs num_workers > 0",
     "prefetch_factor": "ValueError: prefetch_factor option could only be specified in multiprocessing",
@@ -35,8 +43,8 @@ def check(seen: Observations, configured: Methods) -> Iterator[Finding]:
             *step(option.workers, "`num_workers` is 0 here"),
         ]
         diagnostic = Diagnostic(
-            CODE,
-            "option-needs-workers",
+            RULE.code,
+            RULE.name,
             "error" if option.is_certain else "warning",
             f"`{option.name}` is set while `num_workers` is 0",
             option.span,

@@ -1,4 +1,4 @@
-"""DSL102: worker code starts or uses CUDA."""
+"""Worker code starts or uses CUDA."""
 
 from __future__ import annotations
 
@@ -6,11 +6,15 @@ from collections.abc import Iterator
 
 from dslint.analysis.records import Observations
 from dslint.checks.common import Methods, calls, handed_over, in_play, severity, step, story
-from dslint.checks.gpu_work import gpu_work
+from dslint.checks.cuda.gpu_work import gpu_work
+from dslint.checks.prediction import WHOLE_EPOCHS, Prediction
 from dslint.diagnostic import Diagnostic
 from dslint.evidence import Finding
+from dslint.rulebook import Rule
 
-CODE = "DSL102"
+RULE = Rule("DSL102", "cuda-in-worker", "Code that runs in a worker starts or uses CUDA.", has_fix=True)
+_NOT_FROM_PINNING = r"^(?!.*cannot pin).*(CUDA|cuda)"
+PREDICTION = Prediction({"crash": _NOT_FROM_PINNING, "hang": _NOT_FROM_PINNING}, needs=WHOLE_EPOCHS)
 _ERROR = '"Cannot re-initialize CUDA in forked subprocess"'
 _SERVER = "forkserver from Python 3.13.8 and 3.14.1"
 # By the start methods whose workers are forked from a process that has touched CUDA.
@@ -36,8 +40,8 @@ def check(seen: Observations, configured: Methods) -> Iterator[Finding]:
             if "forkserver" in forks:
                 steps += step(in_server, "the fork server touches CUDA here, as it imports the script")
             diagnostic = Diagnostic(
-                CODE,
-                "cuda-in-worker",
+                RULE.code,
+                RULE.name,
                 "warning" if level == "error" and not forks else level,
                 "worker code uses CUDA",
                 use.trail[-1],

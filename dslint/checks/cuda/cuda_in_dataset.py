@@ -1,4 +1,4 @@
-"""DSL101: what is sent to the workers holds a CUDA tensor or module."""
+"""What is sent to the workers holds a CUDA tensor or module."""
 
 from __future__ import annotations
 
@@ -6,11 +6,16 @@ from collections.abc import Iterator
 
 from dslint.analysis.records import Observations
 from dslint.checks.common import PICKLING, Methods, handed_over, in_play, severity, step, stores, story
-from dslint.checks.gpu_work import gpu_work
+from dslint.checks.cuda.gpu_work import gpu_work
+from dslint.checks.prediction import ANY, WHOLE_EPOCHS, Prediction
 from dslint.diagnostic import Diagnostic
 from dslint.evidence import Finding
+from dslint.rulebook import Rule
 
-CODE = "DSL101"
+RULE = Rule(
+    "DSL101", "cuda-in-dataset", "What is sent to workers holds a CUDA tensor or module.", has_fix=True
+)
+PREDICTION = Prediction({"cuda-held": ANY, "zeros": ANY, "crash": "CUDA|cuda"}, needs=WHOLE_EPOCHS)
 _UNDER_FORK = 'Under fork: "Cannot re-initialize CUDA in forked subprocess".'
 _UNDER_SPAWN = "Sent by CUDA IPC, tensors are reported to turn into zeros on Windows and WSL."
 
@@ -28,8 +33,8 @@ def check(seen: Observations, configured: Methods) -> Iterator[Finding]:
             )
             steps = [*stores(value.holder), handed_over(loader), *step(value.used, "used in a worker here")]
             diagnostic = Diagnostic(
-                CODE,
-                "cuda-in-dataset",
+                RULE.code,
+                RULE.name,
                 severity(loader),
                 f"`{value.holder.path}` holds a CUDA {value.noun} when workers start",
                 value.made,

@@ -1,4 +1,4 @@
-"""DSL301: importing the script starts workers, and each spawned worker imports the script."""
+"""Importing the script starts workers, and each spawned worker imports the script."""
 
 from __future__ import annotations
 
@@ -7,10 +7,13 @@ from typing import NamedTuple
 
 from dslint.analysis.records import Observations
 from dslint.checks.common import PICKLING, Methods, handed_over, in_play, severity, step, story, with_workers
+from dslint.checks.prediction import Prediction
 from dslint.diagnostic import Diagnostic, Location
 from dslint.evidence import Finding
+from dslint.rulebook import Rule
 
-CODE = "DSL301"
+RULE = Rule("DSL301", "missing-main-guard", "Workers are started by code that runs at import.", has_fix=True)
+PREDICTION = Prediction({"crash": "bootstrapping phase", "hang": "bootstrapping phase"})
 
 
 class Starters(NamedTuple):
@@ -35,8 +38,8 @@ def check(seen: Observations, configured: Methods) -> Iterator[Finding]:
         *(related for span in others for related in step(span, "this starts workers too")),
     ]
     diagnostic = Diagnostic(
-        CODE,
-        "missing-main-guard",
+        RULE.code,
+        RULE.name,
         severity(loader),
         "workers are started while the script is being imported",
         first,

@@ -1,4 +1,4 @@
-"""DSL502: workers draw the same random numbers as each other, or again each epoch."""
+"""Workers draw the same random numbers as each other, or again each epoch."""
 
 from __future__ import annotations
 
@@ -16,9 +16,15 @@ from dslint.checks.common import (
     story,
     with_workers,
 )
+from dslint.checks.prediction import ANY, Need, Prediction
 from dslint.diagnostic import Diagnostic
+from dslint.rulebook import Rule
 
-CODE = "DSL502"
+RULE = Rule("DSL502", "duplicated-rng", "Random numbers repeat across workers or epochs.")
+PREDICTION = Prediction(
+    {"same-random": ANY, "duplicates": ANY, "lost-state": "^the second epoch repeats"},
+    needs=Need("draws", "no generator that outlives a sample was seen to be used"),
+)
 
 
 def _methods(draw: Draw) -> Methods | None:
@@ -52,8 +58,8 @@ def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
                 handed_over(loader),
             ]
             yield Diagnostic(
-                CODE,
-                "duplicated-rng",
+                RULE.code,
+                RULE.name,
                 severity(loader),
                 "all workers draw the same random numbers"
                 if is_shared

@@ -1,4 +1,4 @@
-"""DSL401: the pickling machinery that workers rely on is monkeypatched."""
+"""The pickling machinery that workers rely on is monkeypatched."""
 
 from __future__ import annotations
 
@@ -7,10 +7,16 @@ from typing import NamedTuple
 
 from dslint.analysis.records import Observations
 from dslint.checks.common import Methods
+from dslint.checks.prediction import ANY, Prediction
 from dslint.diagnostic import Diagnostic, Location
 from dslint.evidence import Finding
+from dslint.rulebook import Rule
 
-CODE = "DSL401"
+RULE = Rule("DSL401", "patched-pickler", "The pickler that serves workers is monkeypatched.", has_fix=True)
+PREDICTION = Prediction(
+    {"unpicklable": ANY, "crash": "(?i)pickl", "hang": "(?i)pickl|no worker is in"},
+    beyond_a_run="a patch may harm other data than this loader's",
+)
 _CODE_DETAIL = (
     "It does not rescue lambdas or local classes in a dataset, and it bypasses torch's reducers, "
     "which move batches through shared memory."
@@ -40,8 +46,8 @@ def _patched(target: str, seen: Observations) -> Patched:
 def check(seen: Observations, configured: Methods) -> Iterator[Finding]:
     for patch in seen.patches:
         diagnostic = Diagnostic(
-            CODE,
-            "patched-pickler",
+            RULE.code,
+            RULE.name,
             "error" if patch.replaces_code else "warning",
             f"`{patch.target}` is {'replaced' if patch.replaces_code else 'changed'}",
             patch.span,

@@ -1,4 +1,4 @@
-"""DSL302: workers need a class or function that only the notebook has."""
+"""Workers need a class or function that only the notebook has."""
 
 from __future__ import annotations
 
@@ -15,9 +15,15 @@ from dslint.checks.common import (
     story,
     with_workers,
 )
+from dslint.checks.prediction import Prediction
 from dslint.diagnostic import Diagnostic
+from dslint.rulebook import Rule
 
-CODE = "DSL302"
+RULE = Rule(
+    "DSL302", "notebook-definition", "Workers need a class or function from a notebook.", has_fix=True
+)
+_MISSING_CLASS = r"Can't get attribute|has no attribute|__main__"
+PREDICTION = Prediction({"crash": _MISSING_CLASS, "hang": _MISSING_CLASS, "unpicklable": _MISSING_CLASS})
 
 
 def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
@@ -29,8 +35,8 @@ def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
         for definition in loader.contents.definitions:
             if definition.home == "notebook":
                 yield Diagnostic(
-                    CODE,
-                    "notebook-definition",
+                    RULE.code,
+                    RULE.name,
                     severity(loader),
                     f"workers cannot import the {definition.noun} `{definition.name}` from a notebook",
                     definition.span,

@@ -1,4 +1,4 @@
-"""DSL201: a handle that was opened before the workers start is sent to them, or shared with them."""
+"""A handle that was opened before the workers start is sent to them, or shared with them."""
 
 from __future__ import annotations
 
@@ -7,10 +7,28 @@ from typing import NamedTuple
 
 from dslint.analysis.records import Handle, Home, LoaderRecord, Observations, Opening
 from dslint.checks.common import PICKLING, Methods, handed_over, in_play, severity, step, stores, story
+from dslint.checks.prediction import ANY, WHOLE_EPOCHS, Prediction
 from dslint.diagnostic import Diagnostic
 from dslint.evidence import Finding
+from dslint.rulebook import Rule
 
-CODE = "DSL201"
+RULE = Rule("DSL201", "shared-handle", "A file or connection is opened before workers start.", has_fix=True)
+_BAD_READ = (
+    r"(?i)pickl|bad ?(zip|crc|file)|crc|magic|decompress|truncated|header|EOF|thread|closed|lock|SIG"
+    r"|in epoch 2|READERS_FULL|already open"
+)
+PREDICTION = Prediction(
+    {
+        "shared-offset": ANY,
+        "unpicklable": ANY,
+        "wrong-data": ANY,
+        "zeros": ANY,
+        "duplicates": ANY,
+        "hang": r"^no batch|(?i:pickl)",
+        "crash": _BAD_READ,
+    },
+    needs=WHOLE_EPOCHS,
+)
 
 
 class HeldHandle(NamedTuple):
@@ -43,8 +61,8 @@ def check(seen: Observations, configured: Methods) -> Iterator[Finding]:
             opened = handle.trail[-1]
             steps = [*stores(handle.holder), handed_over(loader), *step(handle.used, "used in a worker here")]
             found = Diagnostic(
-                CODE,
-                "shared-handle",
+                RULE.code,
+                RULE.name,
                 severity(loader),
                 (
                     f"`{handle.holder.path}` holds {handle.kind.name} when workers start"

@@ -1,4 +1,4 @@
-"""DSL304: `set_start_method` is called where it raises."""
+"""`set_start_method` is called where it raises."""
 
 from __future__ import annotations
 
@@ -6,19 +6,16 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from dslint.analysis.records import Observations
-from dslint.checks.common import (
-    PICKLING,
-    Methods,
-    handed_over,
-    in_play,
-    severity,
-    story,
-    with_workers,
-)
+from dslint.checks.common import PICKLING, Methods, handed_over, in_play, severity, story, with_workers
+from dslint.checks.prediction import Prediction
 from dslint.diagnostic import Diagnostic, Related, Severity
 from dslint.evidence import Finding
+from dslint.rulebook import Rule
 
-CODE = "DSL304"
+RULE = Rule(
+    "DSL304", "start-method-misuse", "The start method is set when it is already fixed.", has_fix=True
+)
+PREDICTION = Prediction({"crash": "context has already been set", "hang": "context has already been set"})
 
 
 class Setting(NamedTuple):
@@ -37,8 +34,8 @@ def check(seen: Observations, configured: Methods) -> Iterator[Finding]:
         else:
             continue
         diagnostic = Diagnostic(
-            CODE,
-            "start-method-misuse",
+            RULE.code,
+            RULE.name,
             level,
             "the start method is set after it was settled"
             if earlier

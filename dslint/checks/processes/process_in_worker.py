@@ -1,30 +1,25 @@
-"""DSL305: a daemonic process, which may have no children, starts processes."""
+"""A daemonic process, which may have no children, starts processes."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
 from dslint.analysis.records import Observations
-from dslint.checks.common import (
-    Methods,
-    calls,
-    handed_over,
-    in_play,
-    severity,
-    story,
-    with_workers,
-)
+from dslint.checks.common import Methods, calls, handed_over, in_play, severity, story, with_workers
+from dslint.checks.prediction import WHOLE_EPOCHS, Prediction
 from dslint.diagnostic import Diagnostic, Related
+from dslint.rulebook import Rule
 
-CODE = "DSL305"
+RULE = Rule("DSL305", "process-in-worker", "A worker, or a pool's process, starts processes of its own.")
+PREDICTION = Prediction({"crash": "daemonic processes", "hang": "daemonic processes"}, needs=WHOLE_EPOCHS)
 _DETAIL = 'It raises "AssertionError: daemonic processes are not allowed to have children".'
 
 
 def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
     for loader in with_workers(seen):
         common = Diagnostic(
-            CODE,
-            "process-in-worker",
+            RULE.code,
+            RULE.name,
             severity(loader),
             "a loader with workers runs inside a pool's process",
             loader.site,

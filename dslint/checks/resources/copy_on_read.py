@@ -1,20 +1,24 @@
-"""DSL601: reading a large Python container copies it into every forked worker."""
+"""Reading a large Python container copies it into every forked worker."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
 from dslint.analysis.records import Observations
-from dslint.checks.common import (
-    Methods,
-    handed_over,
-    in_play,
-    story,
-    with_workers,
-)
+from dslint.checks.common import Methods, handed_over, in_play, story, with_workers
+from dslint.checks.prediction import Prediction
 from dslint.diagnostic import Diagnostic, Related
+from dslint.rulebook import Rule
 
-CODE = "DSL601"
+RULE = Rule(
+    "DSL601",
+    "copy-on-read",
+    "Reading many Python objects copies them into each forked worker.",
+    default=False,
+)
+PREDICTION = Prediction(
+    {}, beyond_a_run="it shows only in the memory that forked workers copy, which is not measured"
+)
 
 
 def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
@@ -23,8 +27,8 @@ def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
         for kind, holder, read in loader.contents.large_objects if methods else ():
             if holder.stored:
                 yield Diagnostic(
-                    CODE,
-                    "copy-on-read",
+                    RULE.code,
+                    RULE.name,
                     "warning",
                     f"workers index `{holder.path}`, a {kind} with an entry for each sample",
                     holder.stored[0],

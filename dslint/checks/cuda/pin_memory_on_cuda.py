@@ -1,4 +1,4 @@
-"""DSL104: a loader pins batches that are already on the GPU."""
+"""A loader pins batches that are already on the GPU."""
 
 from __future__ import annotations
 
@@ -6,15 +6,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from dslint.analysis.records import Observations
-from dslint.checks.common import (
-    Methods,
-    in_play,
-    story,
-)
+from dslint.checks.common import Methods, in_play, story
+from dslint.checks.prediction import Prediction
 from dslint.diagnostic import Diagnostic, Location, Related
 from dslint.evidence import Finding
+from dslint.rulebook import Rule
 
-CODE = "DSL104"
+RULE = Rule("DSL104", "pin-memory-on-cuda", "A loader pins batches that hold a CUDA tensor.", has_fix=True)
+PREDICTION = Prediction({"crash": "cannot pin"})
 
 
 class PinningLoader(NamedTuple):
@@ -32,8 +31,8 @@ def check(seen: Observations, configured: Methods) -> Iterator[Finding]:
                 Related(loader.site, "this loader pins it"),
             ]
             diagnostic = Diagnostic(
-                CODE,
-                "pin-memory-on-cuda",
+                RULE.code,
+                RULE.name,
                 "error",
                 "`pin_memory` is on, and the batch holds a CUDA tensor",
                 pinned,

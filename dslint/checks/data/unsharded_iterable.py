@@ -1,20 +1,20 @@
-"""DSL501: the workers of an iterable dataset do not split its items between them."""
+"""The workers of an iterable dataset do not split its items between them."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
 from dslint.analysis.records import Observations
-from dslint.checks.common import (
-    Methods,
-    handed_over,
-    in_play,
-    severity,
-    with_workers,
-)
+from dslint.checks.common import Methods, handed_over, in_play, severity, with_workers
+from dslint.checks.prediction import ANY, Need, Prediction
 from dslint.diagnostic import Diagnostic, Related
+from dslint.rulebook import Rule
 
-CODE = "DSL501"
+RULE = Rule("DSL501", "unsharded-iterable", "Workers do not divide an iterable dataset between them.")
+PREDICTION = Prediction(
+    {"duplicates": ANY, "wrong-data": "never came"},
+    needs=Need("counts", "its samples could not be counted against a reading without workers"),
+)
 
 
 def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
@@ -23,8 +23,8 @@ def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
             continue
         name, span, shuffled = loader.contents.unsharded
         common = Diagnostic(
-            CODE,
-            "unsharded-iterable",
+            RULE.code,
+            RULE.name,
             severity(loader),
             f"every worker yields all of `{name}`",
             span,

@@ -1,0 +1,1 @@
+"""DSL1xx: CUDA in or around workers."""

@@ -1,0 +1,1 @@
+"""DSL5xx: samples and state that are silently wrong."""

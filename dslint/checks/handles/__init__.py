@@ -1,0 +1,1 @@
+"""DSL2xx: files and connections that are opened before workers start."""

@@ -1,0 +1,1 @@
+"""DSL4xx: what cannot be pickled for workers."""

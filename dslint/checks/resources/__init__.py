@@ -1,0 +1,1 @@
+"""DSL6xx: what workers cost."""

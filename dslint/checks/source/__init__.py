@@ -1,0 +1,1 @@
+"""DSL0xx: faults in the text itself, which need no analysis."""
