@@ -1,6 +1,8 @@
 """Hold the fast paths of dslint.syntax to the plain ones: libcst's positions and a whole-file parse."""
 
 import sys
+from importlib import import_module
+from importlib.metadata import version
 from pathlib import Path
 
 import libcst
@@ -9,7 +11,7 @@ from libcst.metadata import MetadataWrapper, PositionProvider
 
 import dslint
 from dslint import threads
-from dslint.fix.cst.layout import Layout
+from dslint.fix.cst import layout, numbering
 from dslint.source.document import Cell
 from dslint.syntax import codec, ir, parser
 from dslint.syntax.outline import Outline
@@ -110,9 +112,10 @@ def test_positions_equal_libcsts(source):
 
 
 @each_source
+@pytest.mark.skipif(version("libcst") not in parser._TESTED_RELEASES, reason="this libcst gets no stand-in")
 def test_bare_nodes_give_the_ir_that_libcsts_own_give(source, monkeypatch):
     monkeypatch.setattr(threads, "is_alone", lambda: True)
-    assert not isinstance(parser.parse("pass"), libcst.Module), "add this release of libcst once it is tested"
+    assert not isinstance(parser.parse("pass"), libcst.Module)
     assert sys.modules["libcst"] is libcst
     bare = tree(unit(source, whole=True))
     monkeypatch.setattr(threads, "is_alone", lambda: False)
@@ -120,15 +123,73 @@ def test_bare_nodes_give_the_ir_that_libcsts_own_give(source, monkeypatch):
     assert tree(unit(source, whole=True)) == bare
 
 
+@pytest.mark.parametrize("release", ["1.10.1", "1.10.0.dev3", "2.0.0", None])
+def test_an_unknown_libcst_parses_with_its_own_nodes(release, monkeypatch):
+    known = tree(unit(AWKWARD))
+    monkeypatch.setattr(threads, "is_alone", lambda: True)
+    monkeypatch.setattr(parser, "_release", lambda folder: release)
+    monkeypatch.setattr(parser, "_bare_parser", parser._bare_parser.__wrapped__)
+    assert isinstance(parser.parse("pass"), libcst.Module)
+    assert tree(unit(AWKWARD)) == known
+
+
+def check_layout(source):
+    module = libcst.parse_module(source + "\n")
+    found = layout.Layout(module)
+    assert found.code == module.code
+    for node, at in MetadataWrapper(module, unsafe_skip_copy=True).resolve(PositionProvider).items():
+        assert found.range_of(node) == (at.start.line, at.start.column, at.end.line, at.end.column)
+        children = {child for child in node.children if not isinstance(child, libcst.SimpleWhitespace)}
+        assert children <= set(found.children(node)) <= set(node.children)
+        assert all(found.parent(child) is node for child in children)
+
+
 @each_source
 def test_the_layout_for_fixes_equals_libcsts(source):
+    check_layout(source)
+
+
+@pytest.fixture
+def codegen(monkeypatch):
+    """The user of libcst's private interface, which is tried out afresh for each layout."""
+    if version("libcst") not in parser._TESTED_RELEASES:
+        pytest.skip("this libcst may lack the private interface")
+    monkeypatch.setattr(layout, "_fast_way", layout._fast_way.__wrapped__)
+    return import_module("dslint.fix.cst.codegen")
+
+
+@each_source
+def test_the_fast_layout_is_used_and_equals_the_public_one(source, codegen):
+    assert layout._fast_way() is codegen.number
     module = libcst.parse_module(source + "\n")
-    layout = Layout(module)
-    for node, at in MetadataWrapper(module, unsafe_skip_copy=True).resolve(PositionProvider).items():
-        assert layout.range_of(node) == (at.start.line, at.start.column, at.end.line, at.end.column)
-        children = {child for child in node.children if not isinstance(child, libcst.SimpleWhitespace)}
-        assert children <= set(layout.children(node)) <= set(node.children)
-        assert all(layout.parent(child) is node for child in children)
+    assert layout._answers(codegen.number(module)) == layout._answers(numbering.number(module))
+
+
+def test_the_layout_needs_no_private_interface(codegen, monkeypatch):
+    monkeypatch.delitem(sys.modules, codegen.__name__)
+    monkeypatch.delattr("libcst._nodes.internal.CodegenState")
+    assert layout._fast_way() is None
+    check_layout(AWKWARD)
+
+
+@pytest.mark.parametrize(
+    ("hook", "changed"),
+    [
+        ("__init__", lambda self: None),
+        ("after_codegen", lambda self, node: None),
+        ("__exit__", lambda self, *failure: None),
+    ],
+    ids=["raises", "loses nodes", "misplaces nodes"],
+)
+def test_a_private_interface_that_misbehaves_is_not_used(hook, changed, codegen, monkeypatch):
+    monkeypatch.setattr(codegen._Recorder, hook, changed)
+    assert layout._fast_way() is None
+    check_layout(AWKWARD)
+
+
+def test_a_private_interface_may_fail_on_one_file(monkeypatch):
+    monkeypatch.setattr(layout, "_fast_way", lambda: lambda module: module.no_such_method())
+    check_layout(AWKWARD)
 
 
 @each_source

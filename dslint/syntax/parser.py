@@ -3,7 +3,8 @@
 The parser is compiled, and builds each node by calling the class of that name in the `libcst` module.
 Defining those classes takes a fifth of a second, and they validate every node. So while it runs, a module
 of bare namespaces stands in for `libcst`. That is no public interface: it is used only with the releases
-that it was tested on, and a test holds the two kinds of tree to the same IR.
+that it was tested on, and a test holds the two kinds of tree to the same IR. Any other release parses
+through the public interface, which is only slower.
 """
 
 from __future__ import annotations
@@ -23,7 +24,9 @@ from dslint import threads
 if TYPE_CHECKING:
     import libcst as cst
 
-_TESTED_RELEASE = re.compile(r"""^__version__ = version = ['"]1\.(?:8|9|10)\.""", re.MULTILINE)
+# Whole versions, since even a patch release may change how the parser builds its nodes.
+_TESTED_RELEASES = ("1.8.4", "1.8.5", "1.8.6", "1.9.0", "1.10.0")
+_VERSION = re.compile(r"""^__version__ = version = ['"](.+)['"]""", re.MULTILINE)
 # The parser leaves out the fields that it has no value for.
 _OPTIONAL_FIELDS = (
     "asname bound cause comma default exc format_spec guard inner_for_in keyword lower lpar module msg name "
@@ -86,17 +89,21 @@ def _native_module() -> ModuleType | None:
     package = find_spec("libcst")
     folders = list(package.submodule_search_locations or ()) if package else []
     spec = PathFinder.find_spec("libcst.native", folders)
-    if spec is None or spec.loader is None:
-        return None
-    try:
-        with open(os.path.join(folders[0], "_version.py"), encoding="utf-8") as file:
-            if not _TESTED_RELEASE.search(file.read()):
-                return None
-    except OSError:
+    if spec is None or spec.loader is None or _release(folders[0]) not in _TESTED_RELEASES:
         return None
     native = module_from_spec(spec)
     spec.loader.exec_module(native)
     return native
+
+
+def _release(folder: str) -> str | None:
+    """libcst's version, without importing it."""
+    try:
+        with open(os.path.join(folder, "_version.py"), encoding="utf-8") as file:
+            found = _VERSION.search(file.read())
+    except OSError:
+        return None
+    return found[1] if found else None
 
 
 def _stand_in() -> ModuleType:

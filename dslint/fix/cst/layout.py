@@ -1,77 +1,23 @@
-"""Each node's position, parent and children, from one lean run of libcst's code generation.
-
-`PositionProvider` and a visitor together cost four parses. This uses libcst's private `CodegenState`
-instead, so it lives in one file, and a test holds its answers equal to the provider's.
-"""
+"""Each node's position, parent and children, by the fastest way that this libcst allows."""
 
 from __future__ import annotations
 
-from bisect import bisect_right
-from collections.abc import Iterator
-from itertools import accumulate
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache
 
 import libcst as cst
-from libcst._nodes.internal import CodegenState
 
+from dslint.fix.cst import numbering
+from dslint.fix.cst.numbering import Numbering
 
-class _Recorder(CodegenState):
-    """Numbers the nodes in source order, and notes their tokens. It is its own context manager, for speed."""
-
-    def __init__(self, module: cst.Module) -> None:
-        super().__init__(module.default_indent, module.default_newline)
-        self.add_token = self.tokens.append  # type: ignore[method-assign, assignment]
-        self.nodes: list[cst.CSTNode] = []
-        self.family: dict[int, tuple[int, int, int]] = {}
-        """By a node's id: its number, its parent's, and the first after all that are below it."""
-        self.extents: dict[int, tuple[int, int]] = {}
-        self._ancestors = [(-1, 0)]
-        self._open: list[tuple[cst.CSTNode, int, cst.CSTNode | None, cst.CSTNode | None]] = []
-
-    def before_codegen(self, node: cst.CSTNode) -> None:
-        self._ancestors.append((len(self.nodes), len(self.tokens)))
-        self.nodes.append(node)
-
-    def after_codegen(self, node: cst.CSTNode) -> None:
-        number, start = self._ancestors.pop()
-        self.family[id(node)] = number, self._ancestors[-1][0], len(self.nodes)
-        self.extents.setdefault(id(node), (start, len(self.tokens)))
-
-    def record_syntactic_position(
-        self, node: cst.CSTNode, *, start_node: cst.CSTNode | None = None, end_node: cst.CSTNode | None = None
-    ) -> Any:
-        self._open.append((node, len(self.tokens), start_node, end_node))
-        return self
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, failure: object, *_: object) -> None:
-        if failure:
-            return
-        node, start, first, last = self._open.pop()
-        self.extents[id(node)] = (
-            start if first is None else self.extents[id(first)][0],
-            len(self.tokens) if last is None else self.extents[id(last)][1],
-        )
+# Decorators, blocks, parentheses and comments are where a node's position differs from its text's.
+_SAMPLE = "@a\nclass B:\n    def c(d=1):  # e\n        return (\n            f.g[0])\n"
 
 
 class Layout:
     def __init__(self, module: cst.Module) -> None:
-        recorder = _Recorder(module)
-        module._codegen(recorder)
-        self.code = "".join(recorder.tokens)
-        self._nodes, self._family, self._extents = recorder.nodes, recorder.family, recorder.extents
-        self._offsets = [0, *accumulate(map(len, recorder.tokens))]
-        self._row_starts = [0, *accumulate(len(row) + 1 for row in self.code.split("\n"))]
-
-    def range_of(self, node: cst.CSTNode) -> tuple[int, int, int, int]:
-        """Rows from 1 and columns from 0, as libcst counts them."""
-        # A module with no final line end drops its last token.
-        start, end = (self._offsets[min(at, len(self._offsets) - 1)] for at in self._extents[id(node)])
-        starts = self._row_starts
-        row, end_row = bisect_right(starts, start), bisect_right(starts, end)
-        return row, start - starts[row - 1], end_row, end - starts[end_row - 1]
+        self.code, self._nodes, self._family, self.range_of = _number(module)
 
     def parent(self, node: cst.CSTNode) -> cst.CSTNode | None:
         _, parent, _ = self._family.get(id(node), (0, -1, 0))
@@ -88,3 +34,26 @@ class Layout:
         while number < end:
             yield (child := self._nodes[number])
             number = self._family[id(child)][2]
+
+
+def _number(module: cst.Module) -> Numbering:
+    if fast := _fast_way():
+        with suppress(Exception):  # A private interface may fail in any way.
+            return fast(module)
+    return numbering.number(module)
+
+
+@cache
+def _fast_way() -> Callable[[cst.Module], Numbering] | None:
+    """None unless libcst's private interface is there, and agrees with the public one on a sample."""
+    sample = cst.parse_module(_SAMPLE)
+    with suppress(Exception):
+        from dslint.fix.cst.codegen import number
+
+        if _answers(number(sample)) == _answers(numbering.number(sample)):
+            return number
+    return None
+
+
+def _answers(found: Numbering) -> tuple[object, ...]:
+    return found.code, found.nodes, found.family, [found.range_of(node) for node in found.nodes]
