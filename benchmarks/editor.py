@@ -42,7 +42,7 @@ def main() -> None:
     if not (root / EDITED).is_file() or STATEMENT not in (root / EDITED).read_text(encoding="utf-8"):
         sys.exit(f"{root} does not hold the pinned timm: run corpus.py first")
 
-    client = runpy.run_path(str(Path(__file__).parents[1] / "tests/editor.py"))["Editor"]
+    client = runpy.run_path(str(Path(__file__).parents[1] / "tests/server/editor.py"))["Editor"]
     started = time.perf_counter()
     editor = client(shutil.which("dslint", path=sysconfig.get_path("scripts")), root)
     text = editor.open(EDITED)

@@ -12,7 +12,7 @@ from dslint.engine.memory import Memory
 from dslint.run import run
 from dslint.workspace import plan
 
-CASES = Path(__file__).parent / "cases"
+CASES = Path(__file__).parents[1] / "cases"
 NAMES = sorted(path.parent.name for path in CASES.glob("*/case.toml"))
 UNCACHED = Overrides(options={"no-cache": True})
 

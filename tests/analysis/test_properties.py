@@ -12,11 +12,11 @@ import pytest
 
 import dslint
 
-sys.path.insert(0, str(Path(__file__).parent))
+sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from transformations import CHANGES, Program, differences, faults_of_fixing, mixture, transformed
 
-CASES = Path(__file__).parent / "cases"
+CASES = Path(__file__).parents[1] / "cases"
 NAMES = sorted(path.parent.name for path in CASES.glob("*/case.toml"))
 FAULTY = [name for name in NAMES if not name.startswith("ok-")]
 CASES_FOR_EACH_CHANGE = 8

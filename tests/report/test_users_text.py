@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 import pytest
 
-Editor = runpy.run_path(str(Path(__file__).with_name("editor.py")))["Editor"]
+Editor = runpy.run_path(str(Path(__file__).parents[1] / "server" / "editor.py"))["Editor"]
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="Windows refuses these file names")
 

@@ -11,7 +11,7 @@ import tomli
 import dslint
 from dslint.rulebook import RULES
 
-CASES = Path(__file__).parent / "cases"
+CASES = Path(__file__).parents[1] / "cases"
 MARK = re.compile(r"[ \t]*# expect: ([a-z-]+(?:, *[a-z-]+)*)")
 # A finding that spans a whole class must not pass for pointing at any line in it.
 MOST_ROWS = 5

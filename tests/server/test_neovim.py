@@ -37,7 +37,7 @@ io.stdout:write(vim.json.encode(seen))
 
 @pytest.mark.skipif(not shutil.which("nvim"), reason="needs Neovim 0.11 or later")
 def test_neovim_shows_a_cross_file_finding_and_fixes_it(split_fault, tmp_path):
-    docs = (Path(__file__).parents[1] / "docs/editors.md").read_text(encoding="utf-8")
+    docs = (Path(__file__).parents[2] / "docs/editors.md").read_text(encoding="utf-8")
     (tmp_path / "init.lua").write_text(re.search(r"```lua\n(.*?)```", docs, re.DOTALL)[1])
     (tmp_path / "steps.lua").write_text(STEPS)
     homes = {f"XDG_{kind}_HOME": str(tmp_path / kind) for kind in ("CONFIG", "DATA", "STATE", "CACHE")}
