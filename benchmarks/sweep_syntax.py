@@ -16,7 +16,7 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-from dslint.engine.room import with_room
+from dslint.engine.deep_stack import run_with_deep_stack
 from dslint.source.decoding import read_document
 from dslint.source.document import Cell
 from dslint.syntax import ir
@@ -136,7 +136,7 @@ def main() -> None:
         except (SyntaxError, ValueError, RecursionError):
             continue
         tried += 1
-        if found := with_room(lambda: fault(code, tree)):  # noqa: B023
+        if found := run_with_deep_stack(lambda: fault(code, tree)):  # noqa: B023
             failed += 1
             print(f"{name}: {found}", flush=True)
     print(f"{failed} of {tried} valid inputs failed")

@@ -10,7 +10,7 @@ from dslint.config import Overrides
 from dslint.diagnostic import Diagnostic
 from dslint.errors import IncompleteAnalysisWarning
 from dslint.fix.proposing import with_fixes
-from dslint.report.text import describe_unchecked
+from dslint.report.display import describe_unchecked
 from dslint.run import run
 from dslint.source.project import Project
 

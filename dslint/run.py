@@ -27,7 +27,7 @@ class Checked(NamedTuple):
     analysis: Analysis
 
 
-class Outcome(NamedTuple):
+class RunResult(NamedTuple):
     """The result of a run. `settings` are the first project's, and say how to print it."""
 
     diagnostics: list[Diagnostic]
@@ -38,7 +38,7 @@ class Outcome(NamedTuple):
     checked: Sequence[Checked] = ()
 
 
-def run(paths: Sequence[str], overrides: Overrides, buffers: Mapping[str, Document]) -> Outcome:
+def run(paths: Sequence[str], overrides: Overrides, buffers: Mapping[str, Document]) -> RunResult:
     """Raises DslintError, before any analysis, for a missing path or a bad setting."""
     jobs = plan(paths, overrides, buffers)
     verdicts: list[list[Diagnostic]] = []
@@ -53,7 +53,7 @@ def run(paths: Sequence[str], overrides: Overrides, buffers: Mapping[str, Docume
             unchecked += analysis.unchecked
             sites += analysis.loader_sites
             checked.append(Checked(project, settings, analysis))
-    return Outcome(
+    return RunResult(
         _merge(verdicts),
         sorted(set(unchecked), key=lambda place: (_position(place.location), place.message)),
         sum(len(job.project.named) for job in jobs),

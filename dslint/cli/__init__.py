@@ -47,7 +47,7 @@ def _is_closed_pipe(error: Exception) -> bool:
 
 
 def _fail(message: str) -> int:
-    from dslint.report.text import visible
+    from dslint.report.display import visible
 
     print(f"dslint: {visible(message)}", file=sys.stderr)
     return _COULD_NOT_RUN

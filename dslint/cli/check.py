@@ -16,8 +16,8 @@ from dslint.cli.verify import budget_option, device_option, python_option, timeo
 from dslint.config import OUTPUT_FORMATS, Overrides
 from dslint.errors import DslintError
 from dslint.report import progress
-from dslint.report.text import counted, relative_path, visible
-from dslint.run import Outcome, run, update_baselines
+from dslint.report.display import counted, relative_path, visible
+from dslint.run import RunResult, run, update_baselines
 from dslint.source.decoding import decode_document, read_document
 from dslint.source.document import Document
 
@@ -149,7 +149,7 @@ def check(
     return _status(outcome, has_findings=failed) if is_written else 2
 
 
-def _status(outcome: Outcome, *, has_findings: bool) -> int:
+def _status(outcome: RunResult, *, has_findings: bool) -> int:
     if outcome.settings.exit_zero:
         return 0
     return 1 if has_findings else 2 if outcome.unchecked else 0

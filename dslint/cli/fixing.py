@@ -12,7 +12,7 @@ from dslint.diagnostic import Diagnostic
 from dslint.fix.apply.converge import Mended, mend
 from dslint.fix.apply.files import replace_file
 from dslint.report import diff
-from dslint.report.text import counted, place, relative_path, visible
+from dslint.report.display import counted, place, relative_path, visible
 from dslint.source.decoding import decode_document
 from dslint.workspace import plan
 

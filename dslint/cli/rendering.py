@@ -6,13 +6,13 @@ from collections.abc import Callable
 from functools import lru_cache
 
 from dslint.report import summary
-from dslint.run import Outcome
+from dslint.run import RunResult
 from dslint.source.document import Document
 
 FOR_TOOLS = ("sarif", "github", "gitlab", "lsp")
 
 
-def render(outcome: Outcome, read: Callable[[str], Document], colour: bool) -> str:
+def render(outcome: RunResult, read: Callable[[str], Document], colour: bool) -> str:
     diagnostics, unchecked, file_count, settings, *_ = outcome
     as_json = settings.output_format == "json"
     if settings.statistics:
@@ -40,7 +40,7 @@ def render(outcome: Outcome, read: Callable[[str], Document], colour: bool) -> s
     )
 
 
-def _render_for_tool(outcome: Outcome, read: Callable[[str], Document]) -> str:
+def _render_for_tool(outcome: RunResult, read: Callable[[str], Document]) -> str:
     from dslint.report import github, gitlab, lsp, sarif
 
     match outcome.settings.output_format:

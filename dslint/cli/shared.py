@@ -9,7 +9,7 @@ from collections.abc import Iterable
 import click
 
 from dslint.diagnostic import Related
-from dslint.report.text import describe_unchecked, obeys_escapes
+from dslint.report.display import describe_unchecked, obeys_escapes
 
 
 def split_lists(lists: tuple[str, ...]) -> list[str]:

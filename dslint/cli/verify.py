@@ -14,7 +14,7 @@ from dslint.errors import DslintError
 from dslint.verify import DEFAULT_BUDGET, DEFAULT_TIMEOUT, DEVICES
 
 if TYPE_CHECKING:
-    from dslint.run import Outcome
+    from dslint.run import RunResult
 
 python_option = click.option(
     "--python", metavar="PATH", help="The training environment's interpreter (default: the active one)."
@@ -99,7 +99,7 @@ def verify(
     if not (words or module):
         raise DslintError("name a script, a notebook, FILE:FACTORY or `-m MODULE` to verify")
     from dslint.report.json import dump
-    from dslint.verify import command, data, text
+    from dslint.verify import command, data, rendering
     from dslint.verify.trials import Options
     from dslint.workspace import plan
 
@@ -115,13 +115,13 @@ def verify(
     )
     report = command.verify_program(program, options, overrides)
     colour = wants_colour()
-    body = dump(data.report_data(report)) if output_format == "json" else text.render(report, colour)
+    body = dump(data.report_data(report)) if output_format == "json" else rendering.render(report, colour)
     click.echo(body, nl=False, color=colour)
     return report.status
 
 
 def verify_outcome(
-    outcome: Outcome,
+    outcome: RunResult,
     body: str,
     python: str | None,
     device: str | None,
@@ -131,7 +131,7 @@ def verify_outcome(
     """Print `body`, the usual text of the findings, and then their verdicts. Returns the exit status."""
     from dslint.report.json import dump
     from dslint.runtime import programs
-    from dslint.verify import command, data, text
+    from dslint.verify import command, data, rendering
     from dslint.verify.trials import Options
 
     python, colour, as_json = (
@@ -146,10 +146,11 @@ def verify_outcome(
     )
     reports, verdicts = command.verify_findings(outcome, python, options)
     for report in reports:
-        shown = text.render(report, colour and not as_json, with_verdicts=False)
+        shown = rendering.render(report, colour and not as_json, with_verdicts=False)
         click.echo(f"\n{shown}", nl=False, color=colour, err=as_json)
     if as_json:
         click.echo(dump([data.finding_data(verdict) for verdict in verdicts]), nl=False)
     elif verdicts:
-        click.echo("\n" + "\n".join(text.verdict_line(verdict, colour) for verdict in verdicts), color=colour)
+        lines = [rendering.verdict_line(verdict, colour) for verdict in verdicts]
+        click.echo("\n" + "\n".join(lines), color=colour)
     return max((report.status for report in reports if report.status != 2), default=0)

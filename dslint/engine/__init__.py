@@ -5,8 +5,8 @@ from __future__ import annotations
 import time
 from typing import TYPE_CHECKING
 
+from dslint.engine.deep_stack import run_with_deep_stack
 from dslint.engine.results import Analysis, LoaderSite
-from dslint.engine.room import with_room
 
 if TYPE_CHECKING:
     from dslint.config import Settings
@@ -32,7 +32,7 @@ def analyse(
 
     kept = memory or Memory(settings.cache_dir)
     # A caller that keeps its memory wants the parsed files in this process, not in copies of it.
-    analysis = with_room(
+    analysis = run_with_deep_stack(
         lambda: analyse_project(project, settings, kept, list_calls=list_calls, may_fork=memory is None)
     )
     if is_all_on_disk:

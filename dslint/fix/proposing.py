@@ -8,9 +8,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from dslint.diagnostic import Diagnostic, Fix
-from dslint.engine.room import with_room
+from dslint.engine.deep_stack import run_with_deep_stack
 from dslint.fix.refusal import Refusal, require
-from dslint.report.text import relative_path
+from dslint.report.display import relative_path
 from dslint.rulebook import RULES
 from dslint.run import Checked
 
@@ -55,7 +55,7 @@ def answered(diagnostic: Diagnostic, answer: Fix | str | None) -> Diagnostic:
 
 def propose(diagnostics: Sequence[Diagnostic], context: Context) -> list[Fix | str]:
     """For each finding, its fix or the reason why there is none."""
-    return with_room(lambda: [_fix_or_reason(diagnostic, context) for diagnostic in diagnostics])
+    return run_with_deep_stack(lambda: [_fix_or_reason(diagnostic, context) for diagnostic in diagnostics])
 
 
 def _fix_or_reason(diagnostic: Diagnostic, context: Context) -> Fix | str:

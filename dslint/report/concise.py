@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from dslint.diagnostic import START_METHODS, Diagnostic
-from dslint.report.text import headline, place
+from dslint.report.display import headline, place
 
 
 def render(diagnostics: Sequence[Diagnostic], colour: bool) -> str:

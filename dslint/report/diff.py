@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from difflib import unified_diff
 
-from dslint.report.text import LOG_COMMAND, relative_path, visible
+from dslint.report.display import LOG_COMMAND, relative_path, visible
 from dslint.source.decoding import decode_document, lines_of, split_encoding
 from dslint.storage import digest
 

@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import islice
 
 from dslint.diagnostic import PLATFORMS, Diagnostic, Location
-from dslint.report.text import headline, paint, place, spellings, visible
+from dslint.report.display import headline, paint, place, spellings, visible
 from dslint.source.document import Document
 
 # How many characters of a long line are shown before, in and after the marked range.

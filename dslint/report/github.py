@@ -6,8 +6,8 @@ import os
 from collections.abc import Sequence
 
 from dslint.diagnostic import Diagnostic
+from dslint.report.display import visible
 from dslint.report.hosted import in_file, repository_path, story
-from dslint.report.text import visible
 
 _COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
 _IN_MESSAGE = {ord(char): f"%{ord(char):02X}" for char in "%\r\n"}

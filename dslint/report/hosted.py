@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from dslint.baseline import entries_for
 from dslint.diagnostic import START_METHODS, Diagnostic, Location
-from dslint.report.text import place, visible
+from dslint.report.display import place, visible
 from dslint.source.document import Document
 from dslint.storage import digest
 

@@ -6,7 +6,7 @@ import json
 from collections.abc import Sequence
 
 from dslint.diagnostic import Diagnostic, Fix, Location
-from dslint.report.text import LOG_COMMAND, relative_path
+from dslint.report.display import LOG_COMMAND, relative_path
 
 
 def render(diagnostics: Sequence[Diagnostic]) -> str:

@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 
 from dslint.diagnostic import START_METHODS, Location
 from dslint.engine import LoaderSite
+from dslint.report.display import counted, paint, place, relative_path, visible
 from dslint.report.json import dump
-from dslint.report.text import counted, paint, place, relative_path, visible
 
 _STYLES = {"safe": "help", "unsafe": "error", "unknown": "warning"}
 

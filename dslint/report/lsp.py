@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from dslint.diagnostic import START_METHODS, Diagnostic, Location
+from dslint.report.display import visible
 from dslint.report.json import dump
-from dslint.report.text import visible
 from dslint.source.document import Document
 
 Reader = Callable[[str], Document]

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from dslint import threads
-from dslint.report.text import obeys_escapes
+from dslint.report.display import obeys_escapes
 
 _QUIET_SECONDS = 1.0
 _CLEAR = "\r\033[K"

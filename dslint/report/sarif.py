@@ -10,9 +10,9 @@ from urllib.parse import quote
 
 from dslint import __version__, rulebook
 from dslint.diagnostic import Diagnostic, Fix, Location, Related
+from dslint.report.display import visible
 from dslint.report.hosted import cell_prefix, fingerprints, in_file, repository_path, story
 from dslint.report.json import dump
-from dslint.report.text import visible
 from dslint.source.document import Document
 from dslint.source.globs import is_within
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from typing import get_args
 
 from dslint.diagnostic import PLATFORMS, Diagnostic, Severity, StartMethod
-from dslint.report.text import counted
+from dslint.report.display import counted
 
 
 def render(

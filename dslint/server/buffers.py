@@ -11,7 +11,7 @@ from lsprotocol import types
 from pygls.uris import to_fs_path
 from pygls.workspace import TextDocument, Workspace
 
-from dslint.engine.room import with_room
+from dslint.engine.deep_stack import run_with_deep_stack
 from dslint.source.decoding import text_from_json
 from dslint.source.document import Cell, Document, script_cell
 from dslint.source.magics import make_cell
@@ -92,4 +92,4 @@ class Drafts:
 
 def _parses(buffer: Buffer) -> bool:
     cell = buffer.cell()
-    return with_room(lambda: Unit(buffer.path, cell, Outline(cell.code), None).problem) is None
+    return run_with_deep_stack(lambda: Unit(buffer.path, cell, Outline(cell.code), None).problem) is None

@@ -15,8 +15,8 @@ from dslint import __version__
 from dslint.analysis.data_files import SUFFIXES
 from dslint.config import SETTINGS_FILES
 from dslint.server import actions
+from dslint.server.documents import adopt_new_documents
 from dslint.server.session import Session
-from dslint.server.text import adopt_new_documents
 
 _SOURCES = ("*.py", "*.ipynb", *(f"*{suffix}" for suffix in SUFFIXES))
 _NOTEBOOKS = types.NotebookDocumentSyncOptions(

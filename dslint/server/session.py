@@ -13,10 +13,10 @@ from typing import TypeVar
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
-from dslint.report.text import visible
+from dslint.report.display import visible
 from dslint.server.buffers import Buffer, Drafts, path_of, snapshot
+from dslint.server.documents import encoding_name
 from dslint.server.projects import Projects, Scope
-from dslint.server.text import encoding_name
 from dslint.server.view import View
 
 T = TypeVar("T")

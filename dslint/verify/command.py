@@ -12,8 +12,8 @@ from collections.abc import Sequence
 from dslint.config import Overrides
 from dslint.diagnostic import Diagnostic
 from dslint.engine import LoaderSite
-from dslint.report.text import relative_path, visible
-from dslint.run import Outcome, run
+from dslint.report.display import relative_path, visible
+from dslint.run import RunResult, run
 from dslint.runtime import programs
 from dslint.runtime.programs import Program
 from dslint.verify.results import Verdict, VerificationReport
@@ -37,7 +37,7 @@ def verify_program(program: Program, options: Options, overrides: Overrides) -> 
 
 
 def verify_findings(
-    outcome: Outcome, python: str, options: Options
+    outcome: RunResult, python: str, options: Options
 ) -> tuple[list[VerificationReport], list[Verdict]]:
     """Run the scripts and notebooks that lead to the findings, and give each finding its best verdict."""
     sites, findings = outcome.loader_sites, outcome.diagnostics

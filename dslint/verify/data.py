@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import asdict
 
+from dslint.report.display import relative_path
 from dslint.report.json import as_data
-from dslint.report.text import relative_path
+from dslint.verify.rendering import help_for
 from dslint.verify.results import Fault, Frame, Trial, Verdict, VerificationReport
-from dslint.verify.text import help_for
 
 
 def report_data(report: VerificationReport) -> dict[str, object]:

@@ -172,6 +172,6 @@ class VerificationReport:
         return self.ok
 
     def __repr__(self) -> str:
-        from dslint.verify.text import render
+        from dslint.verify.rendering import render
 
         return render(self, colour=False).rstrip("\n")

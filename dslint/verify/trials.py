@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from dslint.report.text import relative_path
+from dslint.report.display import relative_path
 from dslint.runtime.programs import Target
 from dslint.runtime.supervisor import Event, Run
 from dslint.runtime.workspace import Workspace, workspace

@@ -14,7 +14,7 @@ from dslint.fix.apply.encoding import rewrite
 from dslint.fix.context import Context
 from dslint.fix.edits import edited, overlap
 from dslint.fix.proposing import FIXABLE, ROWS_TO_APPLY, answered, propose
-from dslint.report.text import relative_path
+from dslint.report.display import relative_path
 from dslint.run import Checked, check_project
 from dslint.source.decoding import decode_document, read_document
 from dslint.source.project import Project

@@ -10,7 +10,7 @@ import libcst as cst
 from dslint.diagnostic import Edit, Location
 from dslint.fix.cst.layout import Layout
 from dslint.fix.refusal import Refusal
-from dslint.report.text import relative_path
+from dslint.report.display import relative_path
 from dslint.source.document import Cell
 from dslint.syntax.limits import past_limit
 

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 from dslint.fix.context import Context
 from dslint.fix.refusal import Refusal, require
-from dslint.report.text import relative_path
+from dslint.report.display import relative_path
 from dslint.source.document import Cell
 
 _BY_NAME: WeakKeyDictionary[Context, dict[str, list[str]]] = WeakKeyDictionary()

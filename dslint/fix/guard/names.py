@@ -14,7 +14,7 @@ from dslint.fix.guard.modules import imported_name, parsed
 from dslint.fix.guard.program import Definition, Variable
 from dslint.fix.guard.reach import body_of, executed
 from dslint.fix.refusal import require
-from dslint.report.text import relative_path
+from dslint.report.display import relative_path
 
 
 def fits_in_main(effects: Effects, guarded: Collection[ast.stmt]) -> bool:

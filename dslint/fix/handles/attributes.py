@@ -17,7 +17,7 @@ from dslint.fix.handles.mentions import Mention
 from dslint.fix.handles.recipe import Recipe
 from dslint.fix.handles.uses import Uses
 from dslint.fix.refusal import require
-from dslint.report.text import place
+from dslint.report.display import place
 
 _LISTS_FIELDS = (
     r"\b(?:asdict|astuple|dataclasses\.(?:fields|replace))\(|dataclasses import .*(?:fields|replace)"

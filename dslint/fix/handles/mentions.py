@@ -15,7 +15,7 @@ from dslint.fix.cst.shapes import dotted
 from dslint.fix.cst.tree import Tree
 from dslint.fix.handles.family import Family
 from dslint.fix.refusal import require
-from dslint.report.text import place
+from dslint.report.display import place
 
 _BY_NAME = ("getattr", "setattr", "delattr", "hasattr", "attrgetter", "object", "patch", "__setattr__")
 _PICKLING = ("__getstate__", "__setstate__", "__copy__")

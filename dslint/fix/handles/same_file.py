@@ -15,7 +15,7 @@ from dslint.fix.cst.shapes import calls, dotted, is_preamble, sole
 from dslint.fix.cst.tree import Tree
 from dslint.fix.handles.family import Family
 from dslint.fix.refusal import Refusal, require
-from dslint.report.text import place
+from dslint.report.display import place
 
 _OBSTACLES: dict[ObstacleKind, str] = {
     "kind": "opening this again is not known to give the same data",

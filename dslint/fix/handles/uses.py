@@ -16,7 +16,7 @@ from dslint.fix.handles import holdings
 from dslint.fix.handles.holdings import Holding, Many, One, Row
 from dslint.fix.refusal import Refusal
 from dslint.libraries import Reopening
-from dslint.report.text import place
+from dslint.report.display import place
 
 _SELECT = re.compile(r"""\s*\(?\s*\w*["']+\s*select\b""", re.IGNORECASE)
 _FROM_AN_END = ("0", "2", "SEEK_SET", "SEEK_END")

@@ -14,7 +14,7 @@ from dslint.fix.cst.tree import Tree
 from dslint.fix.proofs.effects import first_change
 from dslint.fix.proofs.variables import Spot, is_target, same_variable
 from dslint.fix.refusal import Refusal, require
-from dslint.report.text import relative_path
+from dslint.report.display import relative_path
 
 _SCOPES = (cst.FunctionDef, cst.ClassDef, cst.Lambda)
 

@@ -31,7 +31,7 @@ from dslint.fix.proofs.variables import (
     variable_reads,
 )
 from dslint.fix.refusal import Refusal, require
-from dslint.report.text import relative_path
+from dslint.report.display import relative_path
 
 Error = type[BaseException] | None
 """None is an error of any class, as after a handler that raises another."""

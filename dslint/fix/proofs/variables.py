@@ -14,7 +14,7 @@ from dslint.fix.cst.guards import is_guard
 from dslint.fix.cst.names import COMPREHENSIONS, binds, local_names, reads, walk
 from dslint.fix.cst.tree import Tree
 from dslint.fix.refusal import require
-from dslint.report.text import relative_path
+from dslint.report.display import relative_path
 
 _MAX_FILES = 60
 _BINDERS = (cst.AssignTarget, cst.AnnAssign, cst.AugAssign, cst.For, cst.CompFor, cst.NamedExpr, cst.Del)

@@ -17,7 +17,7 @@ from dslint.fix.proofs.effects import has_no_effect
 from dslint.fix.proofs.tensors import draws, require_any_device
 from dslint.fix.proofs.variables import Spot, assigned_value, bindings, is_library, qualified
 from dslint.fix.refusal import Refusal, require
-from dslint.report.text import place
+from dslint.report.display import place
 
 _TRANSFER_OPTIONS = ("device", "non_blocking")
 _MAKERS = ("new-tensor", "converts-to-tensor", "tensor-operation", "load")

@@ -13,7 +13,7 @@ from dslint.fix.proofs.callers import require_only_called
 from dslint.fix.proofs.flow import is_called, member
 from dslint.fix.proofs.variables import Spot, function_around, is_variable, qualified, trees_of
 from dslint.fix.refusal import Refusal, require
-from dslint.report.text import place
+from dslint.report.display import place
 
 _NEEDS_IT = "what is made at {} may need the patch to be pickled"
 _QUEUES = ("multiprocessing.reduction.ForkingPickler.dumps", "multiprocessing.reduction.ForkingPickler.loads")

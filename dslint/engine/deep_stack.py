@@ -1,4 +1,4 @@
-"""The conditions that the analysis runs under."""
+"""Run the analysis on a thread with a deep stack."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _STACK_BYTES = 255 << 20  # Windows refuses 256 MB
 _RECURSION_LIMIT = 30_000
 
 
-def with_room(work: Callable[[], T]) -> T:
+def run_with_deep_stack(work: Callable[[], T]) -> T:
     """Run with a stack deep enough for long expressions, and without pauses to collect garbage."""
     results: list[T] = []
     errors: list[BaseException] = []

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Iterator
 
 from dslint.diagnostic import START_METHODS
-from dslint.report.text import counted, paint, place, relative_path, visible
+from dslint.report.display import counted, paint, place, relative_path, visible
 from dslint.verify.causes import Cause, causes
 from dslint.verify.results import Fault, Frame, Loader, Trial, Verdict, VerificationReport
 
