@@ -7,19 +7,24 @@ or a dataset, and is handed neither, is a detour: it is followed only a short wa
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
-from dslint.analysis.arguments import Arguments
+from dslint.analysis.arguments import Arguments, Partial
 from dslint.analysis.choices import is_simple, possibilities
 from dslint.analysis.inert import uses_if_inert
+from dslint.analysis.signatures import Signer
 from dslint.analysis.values import (
     FROM_WORKER_ID,
     MISSING,
     NONE,
+    Bound,
+    Class,
+    Const,
     Descriptor,
     Device,
+    External,
     Function,
     Hidden,
     Instance,
@@ -44,26 +49,27 @@ class Allowance(NamedTuple):
 
     detours: int
     """Past this many steps on detours, each further one is cut very short."""
-    repeats: int
+    soft: int
+    """Past this, a function is followed again only if it is handed something notable that is new."""
+    firm: int
     """Past this, a function that has been followed a few times is not followed again."""
     total: int
     """Past this, no call is followed, and the user is told."""
     entries: int
-    """Not steps: how often one function is entered on detours."""
+    """Not steps: how often one function is entered on detours, with nothing notable that is new."""
 
 
-SCRIPT = Allowance(8_000, 60_000, 300_000, 36)
-DEFINITION = Allowance(1_000, 4_000, 60_000, 6)
-WORKER = Allowance(2_000, 3_000, 60_000, 12)
-CLASS_ALONE = Allowance(300, 250, 60_000, 2)
+SCRIPT = Allowance(8_000, 60_000, 70_000, 300_000, 36)
+DEFINITION = Allowance(1_000, 4_000, 5_000, 60_000, 6)
+WORKER = Allowance(2_000, 3_000, 6_000, 60_000, 12)
+CLASS_ALONE = Allowance(300, 250, 300, 60_000, 2)
 
 _MAX_DEPTH = 1_000
 _DETOUR_DEPTH = 12
 _DETOUR_STEPS = 1_500
 _SHORT_DETOUR_STEPS = 30
 _MAX_RECURSION = 3
-_MAX_ENTRIES_WHEN_HURRIED = 2
-_MAX_ALIKE_IN_WORKER = 3
+_MAX_ENTRIES_PAST_LIMIT = 2
 _MAX_PLAIN_DETOURS = 12
 _MAX_CALLS_WITH_SIMPLE_ARGUMENTS = 8
 _MAX_CALLS_FROM_ONE_PLACE = 48
@@ -77,8 +83,11 @@ class Budget:
         self.allowance = allowance
         self.gave_up: Location | None = None
         """The first call that mattered and was not followed."""
+        self.was_cut_off = False
+        """The call that was last refused might have shown something new."""
         self._began = tick()
-        self._active: dict[Location, list[Value | None]] = {}
+        self._seen: set[Hashable] = set()
+        self._active: dict[Location, list[Arguments]] = {}
         self._calls: Counter[object] = Counter()
         self._entries: Counter[Location] = Counter()
         self._detours: list[tuple[int, int] | None] = [None]
@@ -86,8 +95,8 @@ class Budget:
         self._detour_steps = 0
 
     @property
-    def is_hurried(self) -> bool:
-        return self.vm.steps > self.allowance.repeats
+    def is_past_soft_limit(self) -> bool:
+        return self.vm.steps > self.allowance.soft
 
     @contextmanager
     def afresh(self, allowance: Allowance) -> Iterator[None]:
@@ -104,33 +113,78 @@ class Budget:
 
     def enter(self, function: Function, arguments: Arguments, span: Location) -> bool:
         """Whether to follow a call. If so, `leave` must be called after it."""
-        vm, definition = self.vm, function.span
-        active = self._active.setdefault(definition, [])
-        receiver = arguments.get(0)
-        if active:
-            is_new = isinstance(receiver, (Instance, Sequence, Mapping, Tensor)) and receiver not in active
-            if len(active) >= _MAX_RECURSION or not is_new:
-                return False
+        vm = self.vm
+        self.was_cut_off = False
         if vm.expressions.discarded is span and not vm.worker and self._is_idle(function, arguments):
             return False
-        if self.is_hurried and self._entries[definition] >= _MAX_ENTRIES_WHEN_HURRIED:
+        if self._admit(function, arguments, span):
+            return True
+        self.was_cut_off = bool(vm.worker) or not self._is_repeat(function, arguments)
+        if self.was_cut_off:
+            vm.cut_offs.skipped(function, arguments)
+        return False
+
+    def _admit(self, function: Function, arguments: Arguments, span: Location) -> bool:
+        vm, definition, values = self.vm, function.span, arguments.values()
+        active = self._active.setdefault(definition, [])
+        if active and not self._may_recurse(arguments, active):
             return False
-        matters, is_repeated = (self._weigh_in_worker if vm.worker else self._weigh)(
-            function, arguments, span
+        entries = self._entries[definition]
+        if vm.steps > self.allowance.firm and entries >= _MAX_ENTRIES_PAST_LIMIT:
+            return False
+        notable = frozenset(
+            (at, mark)
+            for at, value in enumerate(values)
+            for item in possibilities(value)
+            if (mark := self._notable(item))
         )
-        depth = len(self._detours)
-        detour = None if matters else self._detours[-1] or (depth, vm.steps)
-        if detour and self._entries[definition] >= self.allowance.entries:
+        novelty = definition, notable, self._dataset_at_work()
+        is_new = novelty not in self._seen
+        if not is_new and self.is_past_soft_limit and entries >= _MAX_ENTRIES_PAST_LIMIT:
             return False
-        if is_repeated or (detour and self._is_too_long(detour)):
+        depth = len(self._detours)
+        if vm.worker:
+            matters = self.allowance is WORKER or bool(notable)
+            is_frequent = not matters and entries >= self.allowance.entries
+        else:
+            matters, is_frequent = self._weigh(function, values, span)
+        detour = None if matters else self._detours[-1] or (depth, vm.steps)
+        if (is_frequent and not is_new) or (detour and self._is_too_long(detour)):
             return False
         if vm.steps > self.allowance.total or depth > _MAX_DEPTH:
             self.gave_up = self.gave_up or span
             return False
-        active.append(receiver)
+        active.append(arguments)
+        self._seen.add(novelty)
         self._entries[definition] += 1
         self._detours.append(detour)
         return True
+
+    def _may_recurse(self, arguments: Arguments, active: list[Arguments]) -> bool:
+        receiver = arguments.get(0)
+        is_new = isinstance(receiver, (Instance, Sequence, Mapping, Tensor)) and all(
+            receiver is not outer.get(0) for outer in active
+        )
+        if self.vm.worker:
+            # Wrappers nest to any depth, and a worker is sent only so many. Summaries stop true repeats.
+            is_sent = is_new and isinstance(receiver, Instance) and receiver.born < self._began
+            return is_sent or len(active) < _MAX_RECURSION
+        if not is_new and receiver and self.vm.datasets.is_dataset(receiver):
+            # As where `__getitem__` calls itself for each index of a slice.
+            is_new = _signature(arguments) not in map(_signature, active)
+        return is_new and len(active) < _MAX_RECURSION
+
+    def _is_repeat(self, function: Function, arguments: Arguments) -> bool:
+        """Whether a call of the main process only recurses with what it was given."""
+        active = self._active[function.span]
+        return bool(active) and _signature(arguments) in map(_signature, active)
+
+    def _dataset_at_work(self) -> Hashable:
+        """The dataset's method that makes this call, if one does: it may well keep the result."""
+        frame = self.vm.frame
+        if self.vm.worker is None and frame.receiver and self.vm.datasets.is_dataset(frame.receiver):
+            return frame.function
+        return None
 
     def leave(self, function: Function) -> None:
         self._active[function.span].pop()
@@ -173,39 +227,43 @@ class Budget:
         allowed = _SHORT_DETOUR_STEPS if is_short else min(_DETOUR_STEPS, self.allowance.detours)
         return len(self._detours) - depth >= _DETOUR_DEPTH or vm.steps - began > allowed
 
-    def _weigh(self, function: Function, arguments: Arguments, span: Location) -> tuple[bool, bool]:
-        """Whether a call matters, and whether its like was followed too often to show anything new."""
-        values, definition = arguments.values(), function.span
+    def _weigh(self, function: Function, values: list[Value], span: Location) -> tuple[bool, bool]:
+        """Whether a call of the main process matters, and whether its like was followed many times."""
+        definition = function.span
         matters = self.vm.program.leads_somewhere(function.module.path, function.top_name) or any(
             self._carries_data(value, depth=1) for value in values
         )
         is_plain = all(map(is_simple, values))
         self._calls[definition, span] += 1
-        if not matters and is_plain and self._entries[definition] >= _MAX_PLAIN_DETOURS:
+        most = min(self.allowance.entries, _MAX_PLAIN_DETOURS) if is_plain else self.allowance.entries
+        if not matters and self._entries[definition] >= most:
             return matters, True
         limit = _MAX_CALLS_WITH_SIMPLE_ARGUMENTS if is_plain else _MAX_CALLS_FROM_ONE_PLACE
         return matters, self._calls[definition, span] > limit
 
-    def _weigh_in_worker(self, function: Function, arguments: Arguments, _: Location) -> tuple[bool, bool]:
-        items = (item for value in arguments.values() for item in possibilities(value))
-        distinctions = frozenset(filter(None, map(self._distinction, items)))
-        self._calls[function.span, distinctions] += 1
-        return bool(distinctions), self._calls[function.span, distinctions] > _MAX_ALIKE_IN_WORKER
-
-    def _distinction(self, value: Value) -> object:
-        """What makes a worker's call worth following: an inherited object, a GPU, or its own id."""
+    def _notable(self, value: Value) -> Hashable:
+        """What about an argument can turn a harmless function into a faulty one, if anything."""
         if isinstance(value, Device):
             return value.gpu is not None
+        if isinstance(value, Const) and isinstance(value.value, bool):
+            return (value.value,)
         if is_simple(value):
             name = text_of(self.vm.conditions.presumed(value)) or ""
             return name.startswith("cuda") or value.taint & FROM_WORKER_ID
-        if isinstance(value, Store) and Hidden.GPU in value.slots:
-            return value if value.born < self._began else True
-        if isinstance(value, (Sequence, Mapping)) and all(map(is_simple, value.slots.values())):
-            return None
-        if isinstance(value, (Instance, Resource, Sequence, Mapping, Function)) and value.born < self._began:
+        is_inherited = self.vm.worker and isinstance(value, Store) and value.born < self._began
+        if is_inherited and isinstance(value, (Instance, Resource)):
             return value
-        return None
+        if isinstance(value, Store) and Hidden.GPU in value.slots:
+            return value if is_inherited else True
+        if isinstance(value, (Bound, Partial)):
+            return self._notable(value.function)
+        if isinstance(value, (Function, Class)):
+            return value.span
+        if isinstance(value, (Sequence, Mapping)):
+            return value if is_inherited and not all(map(is_simple, value.slots.values())) else None
+        if isinstance(value, Instance):
+            return value.cls if self.vm.datasets.is_dataset(value) else None
+        return value if isinstance(value, External) else isinstance(value, Resource)
 
     def _carries_data(self, value: Value, depth: int) -> bool:
         vm = self.vm
@@ -217,3 +275,7 @@ class Budget:
                 if len(inner) <= _MAX_SEARCHED and any(self._carries_data(held, depth - 1) for held in inner):
                     return True
         return False
+
+
+def _signature(arguments: Arguments) -> Hashable:
+    return Signer(lambda _: True).arguments(arguments)

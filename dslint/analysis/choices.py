@@ -16,6 +16,7 @@ from dslint.analysis.values import (
     Text,
     Unknown,
     Value,
+    left_out,
     taint_of,
 )
 
@@ -69,10 +70,12 @@ def choose(options: Iterable[tuple[Guard, Value]]) -> Value:
                 key = item if item.slots or item.default or item.is_number else Unknown
             elif type(item) is Tensor and not item.slots:
                 key = Tensor
+            elif type(item) is Tensor and not item.may_be_module:
+                key = (item.taint, *item.slots.items())
             if key in merged:
                 earlier, other = merged[key]
                 guard &= earlier
-                if other is not item and isinstance(item, Unknown):
+                if other is not item and isinstance(item, Unknown) and not item.slots:
                     item = type(item)(item.taint | other.taint)
             merged[key] = (guard, item)
     kept = list(merged.values())
@@ -81,7 +84,8 @@ def choose(options: Iterable[tuple[Guard, Value]]) -> Value:
         if len(simple) > MAX_CONSTANTS:
             kept = [entry for entry in kept if not is_simple(entry[1]) or entry[1] is MISSING]
             kept.insert(0, (ALWAYS, Unknown(taint_of(simple))))
-        del kept[MAX_OPTIONS:]
+        if len(kept) > MAX_OPTIONS:
+            kept[MAX_OPTIONS:] = [(ALWAYS, left_out())]
     if not kept:
         return MISSING
     return kept[0][1] if len(kept) == 1 and not kept[0][0] else Choice(tuple(kept))

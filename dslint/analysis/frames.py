@@ -75,6 +75,8 @@ class Worker:
         self.used: dict[Resource, Location] = {}
         self.opened: list[Resource] = []
         self.locks_held = 0
+        self.is_cut_off = False
+        """A limit kept some of its code from being followed."""
         self.began = tick()
         self.entered: set[Location] = set()
         self.reads: dict[tuple[Store, Hashable], Location] = {}

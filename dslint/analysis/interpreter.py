@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 
 from dslint.analysis.budget import DEFINITION, SCRIPT, Budget
+from dslint.analysis.cutoffs import CutOffs
 from dslint.analysis.effects import Effects
 from dslint.analysis.frames import Frame, Worker
 from dslint.analysis.language.attributes import Attributes
@@ -31,6 +32,7 @@ from dslint.analysis.models.processes import Processes
 from dslint.analysis.models.randomness import Randomness
 from dslint.analysis.program import Program
 from dslint.analysis.state import State
+from dslint.analysis.summaries import Summaries
 from dslint.analysis.values import Module, Resource, Scope, Store, Value
 from dslint.analysis.workers import Workers
 from dslint.diagnostic import Location
@@ -54,6 +56,8 @@ class Interpreter:
         self.frame = Frame(nowhere, nowhere)
 
         self.budget: Budget = Budget(self, SCRIPT if as_script else DEFINITION)
+        self.cut_offs: CutOffs = CutOffs(self)
+        self.summaries: Summaries = Summaries(self)
         self.names = Names(self)
         self.imports = Imports(self)
         self.lookups: Lookups = Lookups(self)

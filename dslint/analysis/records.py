@@ -214,7 +214,7 @@ class LoaderRecord(NamedTuple):
     classes: tuple[str, ...] = ()
     """The classes that give the samples, inside any library wrappers."""
     is_traced: bool = False
-    """Whether the dataset is known on every path, and the worker's run came to its end."""
+    """Whether the dataset is known on every path, and no limit hid anything that its workers hold or do."""
 
 
 class StaleWrite(NamedTuple):

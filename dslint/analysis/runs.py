@@ -68,10 +68,14 @@ def _run(vm: Interpreter, entry: Entry) -> Run:
         _call_loader_methods(vm)
     vm.loaders.start_the_rest()
     openings = _openings(vm, vm.loaders.records)
+    loaders = tuple(
+        record._replace(is_traced=False) if vm.cut_offs.hides_a_start(record.site) else record
+        for record in vm.loaders.records
+    )
     alone = _datasets_alone(vm)
     return Run(
         Observations(
-            tuple(vm.loaders.records),
+            loaders,
             tuple(vm.pickling.patches.values()),
             tuple(vm.loaders.idle_options),
             tuple(vm.processes.raising.values()),
@@ -164,5 +168,5 @@ def _survey(vm: Interpreter, dataset: Instance, cls: Class) -> LoaderRecord:
         vm.datasets.measure(dataset, span)
     sent = {"dataset": dataset, "collate_fn": NONE, "worker_init_fn": NONE}
     with vm.budget.afresh(CLASS_ALONE):
-        names, contents, _ = vm.workers.observe(sent, span, is_loader=False)
+        names, contents, *_ = vm.workers.observe(sent, span, is_loader=False)
     return LoaderRecord(span, False, names, Workers("possible"), vm.processes.methods(NONE), (), contents)

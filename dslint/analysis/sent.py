@@ -31,7 +31,7 @@ from dslint.diagnostic import Location
 if TYPE_CHECKING:
     from dslint.analysis.interpreter import Interpreter
 
-_MAX_THINGS = 3000
+MAX_THINGS = 3000
 _PICKLING_METHODS = ("__reduce_ex__", "__reduce__", "__getstate__")
 
 
@@ -48,7 +48,7 @@ def walk(vm: Interpreter, roots: dict[str, Value], span: Location, *, pickled: b
     """Everything that `roots` hold, each by its shortest path."""
     found: dict[Value, Reached] = {}
     pending = deque(Reached(value, name, (), (), vm.state.path) for name, value in roots.items())
-    while pending and len(found) < _MAX_THINGS:
+    while pending and len(found) < MAX_THINGS:
         step = pending.popleft()
         for guard, value in options_of(step.value):
             if value in found or is_simple(value) or conflicts(guard, step.guard):

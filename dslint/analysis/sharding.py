@@ -36,6 +36,11 @@ class Sharding:
     def uses_worker(self) -> bool:
         return bool(self._taint & FROM_WORKER_ID)
 
+    @property
+    def progress(self) -> tuple[bool, int, bool]:
+        """What has happened so far that changes the meaning of later events."""
+        return self.uses_worker, len(self._shuffled), self._walked_shuffle is None
+
     def steered(self, by: int) -> None:
         """A branch, or code that is not followed, depends on values with this taint."""
         self._taint |= by & _PER_WORKER

@@ -34,6 +34,9 @@ class State:
         self._branch_began = 0
         self._timeless: list[int] = []
         """Starts and ends of the periods in which `timeless` code ran."""
+        self.watched: Changes | None = None
+        """What each slot first held, of those written in objects older than `watched_since`."""
+        self.watched_since = 0
 
     @property
     def main_only(self) -> bool:
@@ -48,6 +51,8 @@ class State:
         born = store.born
         if born < self._branch_began or (self._branch_began and bisect_right(self._timeless, born) % 2):
             self._overwritten.setdefault((store, key), store.slots.get(key, MISSING))
+        if self.watched is not None and self.predates(store, self.watched_since):
+            self.watched.setdefault((store, key), store.slots.get(key, MISSING))
         if value is MISSING:
             store.slots.pop(key, None)
         else:
@@ -115,9 +120,11 @@ class State:
         outer = self.path, self._overwritten, self._branch_began
         self.path = frozenset({UNDER_MAIN_GUARD}) if main_only else ALWAYS
         self._overwritten, self._branch_began = {}, 0
+        watched, self.watched = self.watched, None
         began = tick()
         try:
             yield
         finally:
             self.path, self._overwritten, self._branch_began = outer
+            self.watched = watched
             self._timeless[bisect_right(self._timeless, began) :] = began, tick()

@@ -27,6 +27,7 @@ FROM_INDEX = 4
 FROM_UNSEEN = 8  # an input, or code that the analysis cannot read
 FROM_FOREIGN_STREAM = 16  # an iterable that may split itself between workers
 FROM_LOOP = 32
+FROM_CUT_OFF = 64  # stands for what a limit of the analysis left out
 
 
 class Hidden(Enum):
@@ -392,6 +393,11 @@ def taint_of(values: Iterable[Value]) -> int:
     for value in values:
         taint |= value.taint
     return taint
+
+
+def left_out() -> Unknown:
+    """Stands for objects that a limit made the analysis drop."""
+    return Unknown(FROM_UNSEEN | FROM_CUT_OFF)
 
 
 def number(taint: int = 0) -> Unknown:

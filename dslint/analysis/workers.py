@@ -14,7 +14,7 @@ from dslint.analysis.frames import Worker
 from dslint.analysis.part import Part
 from dslint.analysis.pickled import definition, unpicklable
 from dslint.analysis.records import Contents, Draw, GpuUse, GpuValue, Handle, Holder, Home, LargeObject
-from dslint.analysis.sent import Reached, walk
+from dslint.analysis.sent import MAX_THINGS, Reached, walk
 from dslint.analysis.values import (
     FROM_WORKER_ID,
     MISSING,
@@ -79,6 +79,7 @@ class Workers(Part):
             worker.is_starting = False
             worker.batch = self.read_batch(sent["dataset"], sent["collate_fn"], span)
             worker.returned = list(walk(vm, {"batch": worker.batch}, span, pickled=True).values())
+            worker.is_cut_off |= len(worker.returned) >= MAX_THINGS
             worker.gpu_in_batch = _gpu_in_batch(vm, worker.returned)
             worker.refilled = [store.slots.get(key, MISSING) for store, key in forget]
             worker.refilled += walk(vm, {"": Sequence("list", worker.refilled)}, span, pickled=False)
@@ -86,7 +87,10 @@ class Workers(Part):
         loops = vm.loops
         vm.worker, vm.loops = worker, []
         try:
-            with vm.budget.afresh(CLASS_ALONE if vm.budget.allowance is CLASS_ALONE else WORKER):
+            with (
+                vm.budget.afresh(CLASS_ALONE if vm.budget.allowance is CLASS_ALONE else WORKER),
+                vm.summaries.scope(),
+            ):
                 self.state.attempt(frozenset(), work)
         finally:
             vm.worker, vm.loops = None, loops
@@ -94,8 +98,8 @@ class Workers(Part):
 
     def observe(
         self, sent: dict[str, Value], span: Location, *, is_loader: bool = True
-    ) -> tuple[tuple[str, ...], Contents, Worker]:
-        """The names of the dataset's classes, and what the workers would hold and do."""
+    ) -> tuple[tuple[str, ...], Contents, Worker, bool]:
+        """The dataset's classes, what the workers would hold and do, and whether a limit hid some of it."""
         vm = self.vm
         held = walk(vm, sent, span, pickled=False)
         datasets = [value for value in held if isinstance(value, Instance) and vm.datasets.is_dataset(value)]
@@ -112,7 +116,9 @@ class Workers(Part):
         )
         if snapshot not in self._known:
             self._known[snapshot] = self._contents(sent, held, span)
-        return tuple(filter(None, names)), *self._known[snapshot]
+        contents, worker = self._known[snapshot]
+        is_cut_off = is_loader and vm.cut_offs.hides_contents(sent.values(), held, worker)
+        return tuple(filter(None, names)), contents, worker, is_cut_off
 
     def _contents(
         self, sent: dict[str, Value], held: dict[Value, Reached], span: Location

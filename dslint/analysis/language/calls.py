@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from dslint.analysis.arguments import Arguments, Native, Partial
 from dslint.analysis.choices import choose, either, is_simple, may_be_missing, or_else, present
 from dslint.analysis.frames import Frame
 from dslint.analysis.language.statements import Flow
 from dslint.analysis.part import Part
 from dslint.analysis.values import (
+    FROM_CUT_OFF,
     FROM_UNSEEN,
     MISSING,
     NEVER,
@@ -74,6 +77,8 @@ class Calls(Part):
             return self._memoized(callee, arguments, span)
         if isinstance(callee, Tensor):
             return vm.gpu.forward(callee, arguments, span)
+        if vm.worker and callee.taint & FROM_CUT_OFF and type(callee) is Unknown:
+            vm.worker.is_cut_off = True
         return vm.library.unknown_call(arguments, span, callee.taint)
 
     def special(self, receiver: Value, name: str, span: Location, *given: Value) -> Value | None:
@@ -90,6 +95,7 @@ class Calls(Part):
     def _object(self, instance: Instance, arguments: Arguments, span: Location) -> Value:
         # A `__call__` that is itself an object can lead back here without entering any function.
         if self._objects.count(instance) >= _MAX_CALLS_INSIDE_ITSELF:
+            self.vm.cut_offs.skipped(None, arguments)
             return self.vm.library.unknown_call(arguments, span)
         self._objects.append(instance)
         try:
@@ -108,19 +114,36 @@ class Calls(Part):
         return result
 
     def _function(self, function: Function, arguments: Arguments, span: Location) -> Value:
+        vm = self.vm
         if not (function.may_yield and function.node.is_generator):
-            frame = self._run(function, arguments, span)
-            if frame is None:
-                return self.vm.library.unknown_call(arguments, span)
-            return choose(frame.returns) if frame.returns else Unknown(FROM_UNSEEN)
+            result = vm.summaries.call(
+                function, arguments, partial(self._returned, function, arguments, span)
+            )
+            return result or vm.library.unknown_call(arguments, span, self._taint_of_refusal())
 
         def produce(consumer: Location) -> Elements:
-            frame = self._run(function, arguments, consumer)
-            if frame is None:
-                return self.vm.containers.iterate(Unknown(FROM_UNSEEN), consumer)
-            return Elements([either(frame.yields)] if frame.yields else [], exact=False)
+            item = vm.summaries.call(
+                function, arguments, partial(self._yielded, function, arguments, consumer)
+            )
+            if item is None:
+                return vm.containers.iterate(Unknown(FROM_UNSEEN | self._taint_of_refusal()), consumer)
+            return Elements([] if item is MISSING else [item], exact=False)
 
         return Stream(produce, span, arguments.values(), self.tables.handles["generator"])
+
+    def _taint_of_refusal(self) -> int:
+        """A worker notes its own cut-offs. The main process's show in what they return."""
+        return FROM_CUT_OFF if self.vm.budget.was_cut_off and not self.vm.worker else 0
+
+    def _returned(self, function: Function, arguments: Arguments, span: Location) -> Value | None:
+        frame = self._run(function, arguments, span)
+        if frame is None:
+            return None
+        return choose(frame.returns) if frame.returns else Unknown(FROM_UNSEEN)
+
+    def _yielded(self, function: Function, arguments: Arguments, span: Location) -> Value | None:
+        frame = self._run(function, arguments, span)
+        return either(frame.yields) if frame else None
 
     def _run(self, function: Function, arguments: Arguments, span: Location) -> Frame | None:
         vm, state = self.vm, self.state

@@ -39,6 +39,7 @@ from dslint.analysis.values import (
     Unknown,
     Value,
     is_opaque,
+    left_out,
     number,
     taint_of,
     text_of,
@@ -54,7 +55,9 @@ class Containers(Part):
         items, exact = elements
         if len(items) > _MAX_ITEMS:
             simple = [item for item in items if is_simple(item)]
-            items = [item for item in items if not is_simple(item)][: _MAX_ITEMS - 1]
+            items = [item for item in items if not is_simple(item)]
+            if len(items) >= _MAX_ITEMS:
+                items[_MAX_ITEMS - 1 :] = [left_out()]
             items, exact = [*items, *([Unknown(taint_of(simple))] if simple else [])], False
         return Sequence(kind, items, exact=exact)
 
@@ -283,6 +286,8 @@ class Containers(Part):
             sequence.exact = False
         if not is_full or (not is_simple(value) and len(sequence.slots) < 2 * _MAX_ITEMS):
             self.vm.store(sequence, -tick(), value, span)
+        elif not is_simple(value):
+            self.vm.cut_offs.skipped(None, Arguments(sequence))
 
     def extend(self, sequence: Sequence, source: Value, span: Location) -> None:
         items, exact = self.iterate(source, span)

@@ -25,6 +25,7 @@ from dslint.analysis.values import (
     Unknown,
     Value,
     is_opaque,
+    left_out,
 )
 from dslint.diagnostic import Location
 
@@ -128,4 +129,5 @@ class Lookups(Part):
         self.could_search |= bool(found)
         if not (found and self.is_searching):
             return Unknown(FROM_UNSEEN)
-        return either(vm.imports.module_named(name, importer, level) for name in found[:_MAX_CANDIDATES])
+        modules = [vm.imports.module_named(name, importer, level) for name in found[:_MAX_CANDIDATES]]
+        return either([*modules, left_out()] if len(found) > _MAX_CANDIDATES else modules)

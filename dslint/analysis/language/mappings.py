@@ -184,6 +184,8 @@ class Mappings(Part):
             and (is_simple(value) or len(slots) >= 2 * _MAX_KEYS)
         ):
             mapping.exact = False
+            if not is_simple(value):
+                self.vm.cut_offs.skipped(None, Arguments(mapping))
             return
         if not _is_constant(token):
             # An unknown key is most likely each key in turn: what it replaces or deletes is gone.

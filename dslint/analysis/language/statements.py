@@ -189,7 +189,7 @@ class Statements(Part):
         vm = self.vm
         items, exact = elements
         limit = _MAX_SIMPLE_ROUNDS if all(map(is_simple, items)) else _MAX_ROUNDS
-        if len(items) > limit or (vm.budget.is_hurried and len(items) > 1):
+        if len(items) > limit or (vm.budget.is_past_soft_limit and len(items) > 1):
             items, exact = [either(items)], False
         elif not items and not exact:
             items = [Unknown(FROM_LOOP)]

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
+from functools import partial
+
 from dslint.analysis.arguments import Arguments, Partial
 from dslint.analysis.choices import either, is_simple, possibilities, present
 from dslint.analysis.models import chains, frameworks
@@ -189,6 +192,13 @@ class Datasets(Part):
 
     def _inherited_item(self, instance: Instance, key: Value, span: Location) -> Value:
         """What a library's dataset gives: a sample of what it wraps, through its transforms."""
+        summaries = self.vm.summaries
+        # Optional wrappers share what they wrap, so there are exponentially many ways down to it.
+        with summaries.scope() if self.state.watched is None else nullcontext():
+            sample = summaries.call(instance, Arguments(key), partial(self._unwrap, instance, key, span))
+        return sample or Unknown(FROM_UNSEEN)
+
+    def _unwrap(self, instance: Instance, key: Value, span: Location) -> Value:
         vm = self.vm
         shards = any(kind.shards for kind in self.kinds(instance.lineage))
         if shards and vm.worker:
@@ -233,16 +243,23 @@ class Datasets(Part):
             and instance not in self._unwrapping
             and not self._defines(instance, "forward")
         ):
-            self._unwrapping.append(instance)
-            try:
-                vm.gpu.first_origin([instance], span)
-                result = self._transform(self.held(instance), next(iter(arguments.values()), NONE), span)
-            finally:
-                self._unwrapping.pop()
-            return result if isinstance(result, Tensor) else Unknown(result.taint | FROM_UNSEEN)
+            sample = next(iter(arguments.values()), NONE)
+            result = vm.summaries.call(
+                instance, Arguments(sample=sample), partial(self._compose, instance, sample, span)
+            )
+            return result or Unknown(FROM_UNSEEN)
         if vm.gpu.is_module(instance) or self._defines(instance, "forward"):
             return vm.gpu.forward(instance, arguments, span)
         return vm.library.unknown_call(arguments, span)
+
+    def _compose(self, instance: Instance, sample: Value, span: Location) -> Value:
+        self._unwrapping.append(instance)
+        try:
+            self.vm.gpu.first_origin([instance], span)
+            result = self._transform(self.held(instance), sample, span)
+        finally:
+            self._unwrapping.pop()
+        return result if isinstance(result, Tensor) else Unknown(result.taint | FROM_UNSEEN)
 
     def iterate(self, instance: Instance, span: Location) -> Value:
         """One of the things that iterating an object gives."""
@@ -276,8 +293,12 @@ class Datasets(Part):
 
     def measure(self, instance: Instance, span: Location) -> None:
         """Take an object's length, for what that opens."""
+        with self.vm.summaries.scope() if self.state.watched is None else nullcontext():
+            self.vm.summaries.call(instance, Arguments(), partial(self._measure, instance, span))
+
+    def _measure(self, instance: Instance, span: Location) -> Value:
         if instance in self._unwrapping or self.vm.calls.special(instance, "__len__", span):
-            return
+            return NONE
         self._unwrapping.append(instance)
         is_loader = self.vm.loaders.is_loader(instance)
         for inner in (
@@ -286,6 +307,7 @@ class Datasets(Part):
             if isinstance(inner, Instance) and self._is_source(inner):
                 self.measure(inner, span)
         self._unwrapping.pop()
+        return NONE
 
     def method(self, instance: Instance, name: str, arguments: Arguments, span: Location) -> Value | None:
         """A method that comes from a library's base class."""

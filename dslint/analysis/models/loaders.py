@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from dslint.analysis.frames import Worker
 from dslint.analysis.models.processes import Context
 from dslint.analysis.part import Part
 from dslint.analysis.records import IdleOption, LoaderRecord, Options, Workers
+from dslint.analysis.signatures import Signer
 from dslint.analysis.tracing import trace
 from dslint.analysis.values import (
     FROM_FOREIGN_STREAM,
@@ -21,6 +22,7 @@ from dslint.analysis.values import (
     FROM_UNSEEN,
     MISSING,
     NONE,
+    Class,
     Const,
     Guard,
     Hidden,
@@ -58,6 +60,8 @@ class Loaders(Part):
         self.idle_options: list[IdleOption] = []
         self.started: list[tuple[Instance, Location]] = []
         self._starts: Counter[Instance | Location] = Counter()
+        self._late_starts: Counter[Location] = Counter()
+        self._sent: set[Hashable] = set()
         self.being_fed: list[Instance] = []
 
     def is_loader(self, value: Value) -> bool:
@@ -81,6 +85,7 @@ class Loaders(Part):
         for name, value in options.items():
             self.vm.store(loader, name, or_else(value, NONE), arguments.spans.get(name, span))
         self.built[loader] = Built(loader.span, self.state.path)
+        self.vm.cut_offs.loader_built(loader.span)
         for guard, item in options_of(self.option(loader, "num_workers")):
             _, without_workers = self.vm.conditions.test(item)
             default = self.vm.conditions.presumed(item)
@@ -140,9 +145,7 @@ class Loaders(Part):
         if span:
             self.started.append((loader, span))
         at_import = vm.frame.trail(span) if span and self.is_importing else ()
-        self._starts.update([loader, built.site])
-        is_spent = self._starts[loader] > _MAX_STARTS_OF_ONE_LOADER
-        if is_spent or self._starts[built.site] > _MAX_STARTS_FROM_ONE_PLACE:
+        if not self._is_worth_starting(loader):
             return batch
         dataset = self.option(loader, "dataset")
         for item in possibilities(dataset):
@@ -163,6 +166,24 @@ class Loaders(Part):
         if span and all(workers is NO_WORKERS for _, workers in counts):
             vm.workers.read_batch(dataset, self.option(loader, "collate_fn"), span)
         return batch
+
+    def _is_worth_starting(self, loader: Instance) -> bool:
+        """After the first few starts, only those are followed that send something new."""
+        site = self.built[loader].site
+        self._starts.update([loader, site])
+        sends = site, Signer(lambda store: isinstance(store, Class)).sign(loader)
+        is_new = sends not in self._sent
+        self._sent.add(sends)
+        if (
+            self._starts[loader] <= _MAX_STARTS_OF_ONE_LOADER
+            and self._starts[site] <= _MAX_STARTS_FROM_ONE_PLACE
+        ):
+            return True
+        self._late_starts[site] += is_new
+        if is_new and self._late_starts[site] > _MAX_STARTS_OF_ONE_LOADER:
+            self.vm.cut_offs.start_skipped(site)
+            return False
+        return is_new
 
     @property
     def is_importing(self) -> bool:
@@ -230,11 +251,9 @@ class Loaders(Part):
         vm = self.vm
         site = self.built[loader].site
         sent = {name: self.option(loader, name) for name in ("dataset", "collate_fn", "worker_init_fn")}
-        earlier, vm.budget.gave_up = vm.budget.gave_up, None
-        datasets, contents, worker = vm.workers.observe(sent, site)
+        datasets, contents, worker, is_cut_off = vm.workers.observe(sent, site)
         classes, is_whole = trace(vm, sent["dataset"])
-        is_traced = is_whole and vm.budget.gave_up is None
-        vm.budget.gave_up = earlier or vm.budget.gave_up
+        is_traced = is_whole and not is_cut_off
         methods = vm.processes.methods(self.option(loader, "multiprocessing_context"))
         record = LoaderRecord(site, True, datasets, workers, methods, at_import, contents)
         options = self._options(loader, runs_again=runs_again)
