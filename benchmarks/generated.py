@@ -89,6 +89,52 @@ def long_file(classes: int) -> Files:
     return _project() | {FAULT_FILE: _IMPORTS + "".join(map(_healthy, range(classes))) + _FAULTY}
 
 
+_OWN_COMPOSE = """
+class Compose:
+    def __init__(self, steps):
+        self.steps = steps
+
+    def __call__(self, sample):
+        for step in self.steps:
+            sample = step(sample)
+        return sample
+"""
+# Each kind of wrapper: what defines it, the innermost value, one wrapping of it, and the dataset.
+WRAPPERS = {
+    "Compose": ("from torchvision.transforms import Compose", "read", "Compose([it, abs])", "Mapped(it)"),
+    "a project's own Compose": (_OWN_COMPOSE, "read", "Compose([it, abs])", "Mapped(it)"),
+    "ConcatDataset": (
+        "from torch.utils.data import ConcatDataset",
+        "Mapped(read)",
+        "ConcatDataset([it, Mapped(abs)])",
+        "it",
+    ),
+}
+
+
+def optional_wrappers(count: int, kind: str) -> Files:
+    """Each option may wrap what the ones before it made. The faulty object is innermost."""
+    definition, first, wrapped, dataset = WRAPPERS[kind]
+    definitions = f"""import argparse
+{definition}
+
+class Mapped(Dataset):
+    def __init__(self, transform):
+        self.transform = transform
+
+    def __getitem__(self, index):
+        return self.transform(index)
+"""
+    lines = [
+        "args = argparse.ArgumentParser().parse_args()",
+        "read = Scans('a.h5').__getitem__",
+        f"it = {first}",
+    ]
+    lines += [f"if args.use{n}: it = {wrapped}" for n in range(count)]
+    calls = "".join(f"    {line}\n" for line in lines)
+    return _project(definitions, f"DataLoader({dataset}, num_workers=2)", calls)
+
+
 def without_loaders() -> Files:
     return {f"tool{n}.py": f"import os\n\ndef size{n}(path):\n    return os.stat(path)\n" for n in range(10)}
 

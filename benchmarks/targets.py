@@ -148,6 +148,27 @@ def _scaling(bench: Bench) -> Iterator[Row]:
         )
 
 
+def _wrappers(bench: Bench) -> Iterator[Row]:
+    growth, found = {}, True
+    for kind in generated.WRAPPERS:
+        small, large = (
+            uncached_dslint(
+                generated.write(bench.scratch / f"{kind} {count}", generated.optional_wrappers(count, kind))
+            )
+            for count in (4, 40)
+        )
+        found &= _finds_the_fault(small) and _finds_the_fault(large)
+        before, after = medians(bench.runs, small.seconds, large.seconds)
+        growth[kind] = after / before
+    yield Row(
+        "From 4 to 40 optional wrappers",
+        f"at most {MOST_GROWTH} times the time",
+        ", ".join(f"{times:.1f} times for {kind}" for kind, times in growth.items())
+        + ("" if found else "; the planted fault was lost"),
+        found and max(growth.values()) <= MOST_GROWTH,
+    )
+
+
 def _memory(bench: Bench) -> Iterator[Row]:
     peak = bench.peak("transformers")
     work = f"Peak memory on transformers, all processes ({MEMORY_KIND})"
@@ -162,5 +183,6 @@ ROWS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "torchfix": _torchfix,
     "start-up": _start_up,
     "scaling": _scaling,
+    "wrappers": _wrappers,
     "memory": _memory,
 }
