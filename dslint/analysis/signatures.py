@@ -6,12 +6,14 @@ from collections.abc import Callable, Hashable
 
 from dslint.analysis.arguments import Arguments, Partial
 from dslint.analysis.values import (
+    ALWAYS,
     Bound,
     Choice,
     Const,
     Device,
     External,
     Function,
+    Guard,
     Hidden,
     Instance,
     Mapping,
@@ -39,7 +41,8 @@ class Signer:
     Past `MAX_OBJECTS`, a signature is equal to no other.
     """
 
-    def __init__(self, is_shared: Callable[[Store], bool]) -> None:
+    def __init__(self, is_shared: Callable[[Store], bool], path: Guard = ALWAYS) -> None:
+        self._path = path
         self._is_shared = is_shared
         self.objects: dict[Store, int] = {}
         """The objects described so far, numbered so that aliases and cycles show."""
@@ -101,7 +104,7 @@ class Signer:
         return store.parent and self.sign(store.parent) if type(store) is Scope else store
 
     def _unknown(self, value: Unknown) -> Hashable:
-        if type(value) is External:
+        if type(value) is External or self._is_tested(value):
             return value
         if type(value) is Member:
             is_opaque = type(value.receiver) in (Unknown, Member)
@@ -110,3 +113,8 @@ class Signer:
             return value  # each option has conditions of its own
         pieces = value.pieces if type(value) is Text else None
         return type(value).__name__, value.taint, value.is_number, value.is_index, pieces
+
+    def _is_tested(self, value: Unknown) -> bool:
+        """Whether the conditions that hold say something about it, which sets it apart from its like."""
+        path = self._path
+        return value.atom in path or -value.atom in path or any(map(self._is_tested, value.answers.values()))

@@ -59,7 +59,7 @@ class Summaries(Part):
         return self.state.predates(store, self.state.watched_since)
 
     def _key(self, callee: Value, arguments: Arguments) -> tuple[Hashable, list[Store]]:
-        vm, signer = self.vm, Signer(self.is_shared)
+        vm, signer = self.vm, Signer(self.is_shared, self.state.path)
         call = signer.sign(callee), signer.arguments(arguments)
         written = tuple(
             (store, slot, signer.sign(now))

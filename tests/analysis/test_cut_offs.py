@@ -96,6 +96,12 @@ def test_harmless_calls_in_the_main_process_remove_no_finding(project, kind):
     assert codes(project) == alone != set()
 
 
+def test_a_value_that_was_tested_is_unlike_one_that_was_not(project):
+    fetch = "one, other = unseen(), unseen()\n        if not one: helper(one); helper(other)"
+    write(project, "def helper(flag):\n    if flag:\n        to_gpu(0)", fetch=fetch)
+    assert codes(project)
+
+
 def test_a_true_repeat_is_no_cut_off(project):
     write(project, BY_MODE, fetch="helper('plain'); " * 60)
     assert verdict(project) == "safe"
