@@ -5,12 +5,24 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import re
 import sys
+import time
 from _blake2 import blake2b  # what hashlib gives, without its import of OpenSSL
+from collections.abc import Callable, Iterable, Set
 from functools import cache
 from typing import Any
 
 from dslint import __version__, rulebook
+
+_COUNT = "count"
+"""How many entries were left by the last pruning."""
+_SPARE_ENTRIES = 32
+_UNUSED_SECONDS = 7 * 24 * 3600
+_INSTALLATION = "[0-9a-f]{12}"
+_PRUNABLE = r"[0-9a-f]{32}|[-\w]+\.[0-9a-f]{8}"
+"""The entries that are named by a digest, and what an interrupted write left."""
+_ENTRY = rf"{_PRUNABLE}|analysis|outcomes|fixes|fix-sources|{_COUNT}"
 
 
 def digest(text: str) -> str:
@@ -59,6 +71,41 @@ class Storage:
             with contextlib.suppress(OSError):
                 os.remove(partial)
 
+    def has(self, key: str) -> bool:
+        return os.path.exists(os.path.join(self._folder, key))
+
+    def remove(self, key: str) -> None:
+        if re.fullmatch(_ENTRY, key) and not self._is_linked:
+            _remove(self._folder, [key])
+
+    def mark_used(self) -> None:
+        """Keep other installations from pruning a folder that is only read."""
+        if not self._is_linked:
+            with contextlib.suppress(OSError):
+                os.utime(self._folder)
+
+    def prune(self, wanted: Callable[[], Set[str]]) -> None:
+        """Remove what is no longer needed. `wanted` is slow, so it is asked only when entries pile up."""
+        if self._is_linked:
+            return
+        names, count = _names(self._folder, _PRUNABLE), self.load(_COUNT)
+        if names and (not isinstance(count, int) or len(names) > count + count // 4 + _SPARE_ENTRIES):
+            unwanted = set(names) - wanted()
+            _remove(self._folder, unwanted)
+            self.save(_COUNT, len(names) - len(unwanted))
+        for name in _names(self._top, _INSTALLATION):
+            folder = os.path.join(self._top, name)
+            with contextlib.suppress(OSError):
+                is_unused = time.time() - os.lstat(folder).st_mtime > _UNUSED_SECONDS
+                if is_unused and folder != self._folder and not _is_link(folder):
+                    _remove(folder, _names(folder, _ENTRY))
+                    os.rmdir(folder)
+
+    @property
+    def _is_linked(self) -> bool:
+        """A link may lead to a folder of someone else's, so nothing is removed through one."""
+        return _is_link(self._top) or _is_link(self._folder)
+
     def _prepare(self) -> None:
         if not self._is_ready:
             os.makedirs(self._folder, exist_ok=True)
@@ -67,3 +114,22 @@ class Storage:
                 with contextlib.suppress(FileExistsError), open(ignore, "x") as file:
                     file.write("*\n")
             self._is_ready = True
+
+
+def _is_link(path: str) -> bool:
+    """Also true of a junction on Windows, which `islink` passes over."""
+    parent, name = os.path.split(path)
+    return os.path.realpath(path) != os.path.join(os.path.realpath(parent), name)
+
+
+def _names(folder: str, pattern: str) -> list[str]:
+    try:
+        return list(filter(re.compile(pattern).fullmatch, os.listdir(folder)))
+    except OSError:
+        return []
+
+
+def _remove(folder: str, names: Iterable[str]) -> None:
+    for name in names:
+        with contextlib.suppress(OSError):
+            os.remove(os.path.join(folder, name))

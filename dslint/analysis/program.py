@@ -14,7 +14,6 @@ from dslint.analysis.sources import Sources
 from dslint.diagnostic import Location
 from dslint.libraries import Libraries
 from dslint.source.document import Problem
-from dslint.storage import digest
 from dslint.syntax.unit import RefusedError, Unit
 
 if TYPE_CHECKING:
@@ -42,13 +41,16 @@ class Program:
         self.search = Search(sources, self.importers, everything)
         self._process_wide = Search(sources, self.importers, process_wide, _EFFECT_DISTANCE)
         self._units: dict[tuple[str, int | None], Unit] = {}
-        self._versions: dict[str, str] = {}
         self._leading_methods: dict[tuple[str, str], set[str]] = {}
         self.parsed: set[str] = set()
         self.refused: dict[tuple[str, Problem], None] = {}
         """The code that the current run had to go on without."""
         self.consulted: set[str] = set()
         """The files that the current run depends on."""
+        self.definitions_read: set[tuple[str, int]] = set()
+        self.words_sought: set[tuple[str, str]] = set()
+        self.methods_asked: dict[tuple[str, str], bool] = {}
+        """What the current run depends on inside functions' bodies, each with its file."""
 
     def units(self, path: str) -> list[Unit]:
         self.consulted.add(path)
@@ -69,6 +71,7 @@ class Program:
         return self.data_files.table(path)
 
     def definition(self, deferred: ir.Deferred) -> ir.FunctionDef | ir.ClassDef:
+        self.definitions_read.add((deferred.span.path, deferred.span.row))
         try:
             return self._units[deferred.span.path, deferred.span.cell].definition(deferred)
         except RefusedError as error:
@@ -76,6 +79,8 @@ class Program:
             return deferred.blank()
 
     def text_of(self, definition: Location) -> str:
+        """The masked text of a function."""
+        self.definitions_read.add((definition.path, definition.row))
         return self._units[definition.path, definition.cell].masked_definition(definition.row)
 
     def registers_itself(self, node: ir.Definition) -> bool:
@@ -86,18 +91,9 @@ class Program:
 
     def may_define(self, path: str, name: str) -> bool:
         self.consulted.add(path)
+        self.words_sought.add((path, name))
         source = self.sources[path]
         return name in source.text or any(statement.is_star for statement in source.imports)
-
-    def version(self, path: str) -> str:
-        """Changes with anything about a file that a run's outcome may depend on."""
-        if path.startswith(MARK):
-            return self.data_files.version(path.removeprefix(MARK))
-        if path not in self._versions:
-            leads = self.search.leads.get(path)
-            names = " ".join(sorted(leads.names)) if leads else ""
-            self._versions[path] = digest(self.sources[path].digest + names)
-        return self._versions[path]
 
     def may_lead(self, path: str) -> bool:
         return path in self.search.leads or path.endswith(".ipynb")
@@ -116,7 +112,8 @@ class Program:
             self._leading_methods[path, owner] = {
                 m.binds[0] for m in methods if leads.distance(m, besides=owner) is not None
             }
-        return method in self._leading_methods[path, owner]
+        answer = self.methods_asked[path, name] = method in self._leading_methods[path, owner]
+        return answer
 
     @cached_property
     def flat_scripts(self) -> list[str]:

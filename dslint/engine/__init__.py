@@ -35,6 +35,6 @@ def analyse(
     analysis = run_with_deep_stack(
         lambda: analyse_project(project, settings, kept, list_calls=list_calls, may_fork=memory is None)
     )
-    if is_all_on_disk:
-        snapshot.keep(project, settings, analysis, began, kept.files_read - set(project.files), kept.listings)
+    if is_all_on_disk and settings.cache_dir:
+        snapshot.keep(project, settings, analysis, began, kept.inputs(project), kept.listings)
     return analysis

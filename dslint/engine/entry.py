@@ -13,6 +13,7 @@ from dslint.checks.registry import findings
 from dslint.checks.source import unreadable_source
 from dslint.config import Settings
 from dslint.diagnostic import Diagnostic, Location, Related
+from dslint.engine import readings
 from dslint.engine.results import Outcome, merge
 from dslint.engine.safety import site_of
 from dslint.evidence import Finding
@@ -25,6 +26,7 @@ def outcome_of(program: Program, entry: Entry, settings: Settings) -> Outcome:
         return tuple(merge(findings(observations, settings.selected, settings.start_methods)))
 
     program.consulted, program.parsed, program.refused = {entry.path}, set(), {}
+    readings.begin(program)
     start = Location(program.sources[entry.path].document.path, None, 1, 1, 1, 1)
     names = entry.names[:1] or [name for _, name in entry.classes]
     what = ", ".join(f"`{name}`" for name in names) or os.path.basename(entry.path)
@@ -36,6 +38,7 @@ def outcome_of(program: Program, entry: Entry, settings: Settings) -> Outcome:
         return Outcome(
             consulted=frozenset(program.consulted),
             unchecked=(Related(start, f"dslint failed on {what} with {error!r}"),),
+            readings=readings.so_far(program),
         )
     if gc.get_count()[0] > _OBJECTS_BETWEEN_COLLECTIONS:
         gc.collect(0)
@@ -56,6 +59,7 @@ def outcome_of(program: Program, entry: Entry, settings: Settings) -> Outcome:
             for loader in observations.loaders
         ),
         frozenset(program.parsed),
+        readings.so_far(program),
     )
 
 

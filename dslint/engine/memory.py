@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
 from dslint.analysis.data_files import MARK
 from dslint.analysis.sources import Shelf
+from dslint.engine.edits import texts
 from dslint.engine.results import Outcome, outcome_from_json
+from dslint.engine.snapshot import Inputs, Script
 from dslint.source.stamps import importable_names
 from dslint.storage import Storage, digest
-from dslint.syntax.cache import SyntaxCache
+from dslint.syntax.cache import SyntaxCache, key_of
 
 if TYPE_CHECKING:
     from dslint.analysis.entries import Entry
     from dslint.analysis.program import Program
     from dslint.config import Settings
+    from dslint.engine.edits.comparison import Revision
+    from dslint.source.project import Project
 
 _OUTCOMES = "outcomes"
 
@@ -33,15 +38,24 @@ class Memory:
         self.listings: dict[str, frozenset[str]] = {}
         self._earlier: dict[str, tuple[dict[str, str], Any]] = {}
         self._current: dict[str, tuple[dict[str, str], Any]] = {}
+        self._versions: dict[str, str] = {}
+        """The files that the current outcomes depend on."""
+        self._texts: dict[str, str] = {}
+        """The text of the scripts among them, by its digest."""
+        self._earlier_texts: dict[str, str] = {}
+        self._revisions: dict[tuple[str, str], Revision | None] = {}
+        self._size = 0
 
     def begin(self, program: Program, settings: Settings) -> None:
         """Forget the outcomes if anything has changed that all of them depend on."""
-        # A new or a removed file may change what any import means.
+        sources = program.sources
+        # A new or a removed file may change what any import means, and a computed one may mean any lead.
         shared = (
-            program.sources.root,
-            program.sources.paths,
+            sources.root,
+            sources.paths,
             sorted(program.with_effects),
             program.registering,
+            sorted(path for path, leads in program.search.leads.items() if leads.names),
         )
         context = digest(
             repr((shared, sorted(settings.selected), settings.start_methods, settings.libraries))
@@ -52,36 +66,99 @@ class Memory:
         is_same = context == self._context and all(
             importable_names(folder) == names for folder, names in self.listings.items()
         )
-        self._earlier = self._current if is_same else {}
+        self._earlier, self._earlier_texts = (self._current, self._texts) if is_same else ({}, {})
         self._context, self._current = context, {}
+        self._versions, self._texts, self._revisions = {}, {}, {}
+        self._size = sum(len(sources[path].text) for path in sources.paths)
         if is_same:
-            program.sources.listings.update(self.listings)
-        self.listings = program.sources.listings
+            sources.listings.update(self.listings)
+        self.listings = sources.listings
 
     @property
     def is_empty(self) -> bool:
         """Whether this analysis has no earlier outcome to reuse."""
         return not self._earlier
 
-    @property
-    def files_read(self) -> set[str]:
-        """The files that the current outcomes depend on."""
-        return {path.removeprefix(MARK) for versions, _ in self._current.values() for path in versions}
+    def inputs(self, project: Project) -> Inputs:
+        """What the current outcomes depend on."""
+        words = defaultdict[str, set[str]](set)
+        for _, outcome in self._current.values():
+            for reading in outcome.readings:
+                words[reading.path].update(reading.words)
+        read = {path for versions, _ in self._current.values() for path in versions}
+        contents = {path: self._versions[path].partition(" ")[0] for path in sorted(read)}
+        return Inputs(
+            sorted({path.removeprefix(MARK) for path in read}.difference(project.files)),
+            {
+                path: Script(content, sorted(words[path]))
+                for path, content in contents.items()
+                if content in self._texts
+            },
+            self._size,
+        )
 
     def recall(self, entry: Entry, program: Program) -> Outcome | None:
-        """The entry's outcome, if all the files that it depended on are as they were."""
-        key = repr(entry)
-        versions, outcome = self._earlier.get(key, ({}, None))
-        if outcome is None or any(program.version(path) != version for path, version in versions.items()):
-            return None
-        known = outcome if isinstance(outcome, Outcome) else outcome_from_json(outcome)
-        self._current[key] = versions, known
-        return known
+        """The entry's outcome, if all that it read is as it was."""
+        versions, stored = self._earlier.get(repr(entry), ({}, None))
+        revisions = {}
+        for path, version in versions.items():
+            if self._version(path, program) != version:
+                if not (revision := self._revision(path, version)):
+                    return None
+                revisions[path] = revision
+        outcome = stored if stored is None or isinstance(stored, Outcome) else outcome_from_json(stored)
+        if outcome and revisions:
+            from dslint.engine.edits.reuse import carried_over
+
+            outcome = carried_over(outcome, revisions, program)
+        if outcome:
+            self.remember(entry, outcome, program)
+        return outcome
 
     def remember(self, entry: Entry, outcome: Outcome, program: Program) -> None:
-        self._current[repr(entry)] = {path: program.version(path) for path in outcome.consulted}, outcome
+        versions = {path: self._version(path, program) for path in outcome.consulted}
+        self._current[repr(entry)] = versions, outcome
 
-    def save(self) -> None:
+    def save(self, program: Program) -> None:
         self.shelf.syntax.save()
-        if self._storage and (self._current or self._earlier):
+        if not self._storage:
+            return
+        if self._current or self._earlier:
             self._storage.save(_OUTCOMES, (self._context, self._current, self.listings))
+        for content, text in self._texts.items():
+            texts.save(self._storage, content, text)
+
+        def wanted() -> set[str]:
+            paths = {*program.sources.paths, *(path for path in self._versions if not path.startswith(MARK))}
+            return {*self._texts, *(key_of(cell) for path in paths for cell in program.sources[path].cells)}
+
+        self._storage.prune(wanted)
+
+    def _version(self, path: str, program: Program) -> str:
+        """A digest of the file's content and, after a space, one of its leads."""
+        if path not in self._versions:
+            if path.startswith(MARK):
+                self._versions[path] = "data-" + program.data_files.version(path.removeprefix(MARK))
+                return self._versions[path]
+            source, leads = program.sources[path], program.search.leads.get(path)
+            text = texts.script_text(source.document)
+            content = f"cells-{source.digest}" if text is None else digest(text)
+            if text is not None:
+                self._texts[content] = text
+            names = digest(repr(sorted(leads.names.items()))) if leads and leads.names else ""
+            self._versions[path] = f"{content} {names}"
+        return self._versions[path]
+
+    def _revision(self, path: str, earlier: str) -> Revision | None:
+        """How a script was edited, if some outcomes may survive that."""
+        if (path, earlier) not in self._revisions:
+            from dslint.engine.edits.comparison import compare
+            from dslint.engine.edits.raw_text import runs_see_the_same
+
+            (was, _, old_leads), (now, _, leads) = earlier.partition(" "), self._versions[path].partition(" ")
+            old, new = self._earlier_texts.get(was), self._texts.get(now)
+            if old is None and new is not None and self._storage:
+                old = texts.load(self._storage, path, was)
+            found = None if old is None or new is None or old_leads != leads else compare(old, new)
+            self._revisions[path, earlier] = found if found and runs_see_the_same(found) else None
+        return self._revisions[path, earlier]

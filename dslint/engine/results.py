@@ -9,6 +9,11 @@ from dslint.diagnostic import START_METHODS, Diagnostic, Location, Related
 from dslint.evidence import Evidence, Finding, frozen
 
 Place: TypeAlias = tuple[str, int | None, int]
+SUPPRESSION_MARK = "dslint:"
+ALWAYS_READ_BELOW = 1_000_000
+"""In a project with fewer characters than this, every file is checked for syntax errors."""
+WHOLE_FILE = 0
+"""Stands for every definition among the rows of a `Reading`."""
 _SAME_FAULT = {"DSL202": "DSL201"}
 """One opening call may be lazy for one subclass and not for another."""
 _SEVERITIES = ("error", "warning", "note")
@@ -44,6 +49,18 @@ class Analysis(NamedTuple):
         return [finding.diagnostic for finding in self.findings]
 
 
+class Reading(NamedTuple):
+    """What a run saw of one file, besides the code outside its functions."""
+
+    path: str
+    rows: tuple[int, ...]
+    """The header of each definition that it read."""
+    words: tuple[str, ...]
+    """The names that it looked for anywhere in the text."""
+    leading: tuple[tuple[str, bool], ...]
+    """The methods that it asked about, and whether each leads to a loader or a dataset."""
+
+
 class Outcome(NamedTuple):
     """What one entry point adds."""
 
@@ -57,6 +74,7 @@ class Outcome(NamedTuple):
     loader_sites: tuple[LoaderSite, ...] = ()
     parsed: frozenset[str] = frozenset()
     """The modules whose syntax errors are among its findings."""
+    readings: tuple[Reading, ...] = ()
 
 
 def merge(findings: Iterable[Finding]) -> list[Finding]:
@@ -87,7 +105,7 @@ def analysis_from_json(stored: list[Any]) -> Analysis:
 
 
 def outcome_from_json(stored: list[Any]) -> Outcome:
-    findings, alone, entered, received, imported, unchecked, consulted, sites, parsed = stored
+    findings, alone, entered, received, imported, unchecked, consulted, sites, parsed, readings = stored
     return Outcome(
         _findings(findings),
         tuple((tuple(place), _findings(found)) for place, found in alone),
@@ -98,6 +116,10 @@ def outcome_from_json(stored: list[Any]) -> Outcome:
         frozenset(consulted),
         _sites(sites),
         frozenset(parsed),
+        tuple(
+            Reading(path, tuple(rows), tuple(words), tuple(map(tuple, leading)))
+            for path, rows, words, leading in readings
+        ),
     )
 
 

@@ -9,10 +9,9 @@ from contextlib import closing
 from dslint.analysis.program import Program
 from dslint.checks.source import unreadable_source
 from dslint.diagnostic import Diagnostic
+from dslint.engine.results import ALWAYS_READ_BELOW
 from dslint.syntax.limits import MAX_TOKENS
 
-_ALWAYS_READ_BELOW = 1_000_000
-"""In a project with fewer characters than this, every file is checked."""
 _SHARED_ABOVE = 20_000_000
 _FILES_IN_A_JOB = 100
 _PRINT_STATEMENT = re.compile(r"""print ['">]""")
@@ -28,7 +27,7 @@ def syntax_errors(program: Program, parsed: Set[str], *, may_fork: bool) -> list
         if path in program.search.leads:
             return True
         # A huge table that nothing needs is no fault.
-        return len(text) < MAX_TOKENS and (size < _ALWAYS_READ_BELOW or _looks_broken(text))
+        return len(text) < MAX_TOKENS and (size < ALWAYS_READ_BELOW or _looks_broken(text))
 
     def check(first: int) -> list[Diagnostic]:
         found: list[Diagnostic] = []

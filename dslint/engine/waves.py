@@ -14,7 +14,7 @@ from dslint.analysis.sources import Sources
 from dslint.checks.source import unreadable_source
 from dslint.config import Settings
 from dslint.engine.memory import Memory
-from dslint.engine.results import Analysis, Outcome, merge
+from dslint.engine.results import SUPPRESSION_MARK, Analysis, Outcome, merge
 from dslint.engine.runner import Runner
 from dslint.engine.unread import syntax_errors
 from dslint.evidence import Finding
@@ -29,7 +29,7 @@ def analyse_project(
     with closing(Runner(program, settings, memory, may_fork=may_fork)) as runner:
         outcomes = _explore(program, runner, exhaustive=memory.exhaustive)
     analysis = _gather(program, outcomes, settings, may_fork=may_fork)
-    memory.save()
+    memory.save(program)
     if list_calls:
         from dslint.analysis.loader_calls import loader_calls
 
@@ -52,7 +52,9 @@ def _gather(program: Program, outcomes: list[Outcome], settings: Settings, *, ma
         merge(found),
         list(dict.fromkeys(place for outcome in outcomes for place in outcome.unchecked)),
         frozenset(
-            document.path for document in commented if any("dslint:" in cell.text for cell in document.cells)
+            document.path
+            for document in commented
+            if any(SUPPRESSION_MARK in cell.text for cell in document.cells)
         ),
         tuple(dict.fromkeys(site for outcome in outcomes for site in outcome.loader_sites)),
     )

@@ -8,6 +8,10 @@ from dslint.syntax.outline import Outline
 from dslint.syntax.unit import Recent, Unit
 
 
+def key_of(cell: Cell) -> str:
+    return digest(f"IR\0{cell.shifts}{cell.code}")
+
+
 class SyntaxCache:
     """With `whole`, each file is parsed in one piece."""
 
@@ -27,7 +31,7 @@ class SyntaxCache:
                 whole=self._whole,
                 recent=self._recent.setdefault((path, cell.number), {}),
             )
-        key = digest(f"{cell.shifts}{cell.code}")
+        key = key_of(cell)
         if key not in self._open:
             pieces = self._storage.load(key) or {}
             self._open[key] = pieces, len(pieces)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 STRING_OR_COMMENT = re.compile(
     r"""#[^\n]*"""
@@ -78,3 +79,13 @@ def _end_of_formatted(code: str, at: int) -> int | None:
         elif within != _SPECIFICATION and code.startswith(within, start):
             at = start + len(inside.pop())
     return at
+
+
+def strings_and_comments(code: str) -> Iterator[tuple[int, int]]:
+    """Where each starts and ends, in valid code."""
+    end = 0
+    while found := STRING_OR_COMMENT.search(code, end):
+        start, end = found.span()
+        if code[start] != "#" and _may_stop_inside_a_field(found[0]) and _is_formatted(code, start):
+            end = _end_of_formatted(code, start) or len(code)
+        yield start, end

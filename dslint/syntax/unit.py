@@ -84,6 +84,11 @@ class Unit:
             known = self._definitions[deferred.first_row] = found
         return known
 
+    @property
+    def is_parsed_whole(self) -> bool:
+        """Whether a definition may have been handed out inside another, without being asked for."""
+        return self.whole or "_whole" in vars(self)
+
     def _refusal(self, first: int, last: int) -> RefusedError:
         limit = past_limit("\n".join(self._rows[first - 1 : last])) or Problem(
             "dslint's parser, libcst, cannot read it"

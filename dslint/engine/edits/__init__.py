@@ -1,0 +1,1 @@
+"""Carry results over an edit that cannot have changed them."""

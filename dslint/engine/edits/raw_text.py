@@ -1,0 +1,60 @@
+"""The analysis searches some text with its comments. Would it find the same after an edit?"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from dslint import libraries
+from dslint.analysis.import_text import imports
+from dslint.analysis.leads import seeds
+from dslint.analysis.sources import Shelf, Sources
+from dslint.engine.edits.comparison import Revision
+from dslint.source.document import Document, script_cell
+from dslint.source.project import Project
+from dslint.syntax.cache import SyntaxCache
+from dslint.syntax.outline import Outline
+from dslint.syntax.unit import Unit
+
+if TYPE_CHECKING:
+    from dslint.config import Settings
+
+_SOUGHT_BY_MODELS = ("PYTORCH_NVML_BASED_CUDA_CHECK",)
+_HEADER = re.compile(r"\s*(?:async|def|class)\b")
+
+
+def runs_see_the_same(revision: Revision) -> bool:
+    """The imports, the words that models look for, and the decorators that register a definition."""
+    old, new = revision.old, revision.new
+    return (
+        has_the_same(_SOUGHT_BY_MODELS, revision)
+        and list(imports(old)) == list(imports(new))
+        and _registered(old, revision.rows) == _registered(new, revision.rows.values())
+    )
+
+
+def has_the_same(words: Iterable[str], revision: Revision) -> bool:
+    return all((word in revision.old) == (word in revision.new) for word in words)
+
+
+def leads_are_the_same(revision: Revision, path: str, root: str, settings: Settings) -> bool:
+    """For an edit of comments: whether the search for leads, which reads every file, can be left out."""
+    comments = "\n".join(text for _, _, texts in revision.changed_trivia() for text in texts)
+    # A comment that names a member of an imported module passes that member's lead on.
+    modules = {new.rpartition(".")[2] for found in imports(revision.new) for _, new in found.names}
+    if any(re.search(rf"(?m){re.escape(name)}[\s\\)]*(?:[.#]|$)", comments) for name in modules):
+        return False
+    tables = libraries.load(settings.libraries)
+
+    def seeds_of(text: str) -> list[object]:
+        alone = Project(root, [path], buffers={path: Document(path, (script_cell(text),))})
+        found = seeds(Sources(alone, Shelf(SyntaxCache())), tables)
+        return [vars(some[path]) if some else None for some in found]
+
+    return seeds_of(revision.old) == seeds_of(revision.new)
+
+
+def _registered(text: str, numbers: Iterable[int]) -> list[bool]:
+    unit, rows = Unit("", script_cell(text), Outline(text), None), text.split("\n")
+    return ["regist" in unit.decorators_above(row).lower() for row in numbers if _HEADER.match(rows[row - 1])]
