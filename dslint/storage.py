@@ -22,7 +22,7 @@ _UNUSED_SECONDS = 7 * 24 * 3600
 _INSTALLATION = "[0-9a-f]{12}"
 _PRUNABLE = r"[0-9a-f]{32}|[-\w]+\.[0-9a-f]{8}"
 """The entries that are named by a digest, and what an interrupted write left."""
-_ENTRY = rf"{_PRUNABLE}|analysis|outcomes|fixes|fix-sources|{_COUNT}"
+_ENTRY = rf"{_PRUNABLE}|analysis|outcomes|fixes|{_COUNT}"
 
 
 def digest(text: str) -> str:

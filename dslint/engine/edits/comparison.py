@@ -34,6 +34,10 @@ class Revision(NamedTuple):
     functions: frozenset[int]
     """The old header rows of the changed functions."""
 
+    def undone(self) -> Revision:
+        """For an edit of no function: the edit back."""
+        return Revision(self.new, self.old, {new: old for old, new in self.rows.items()}, frozenset())
+
     def changed_trivia(self) -> Iterator[tuple[int, int, set[str]]]:
         """For an edit of no function: the old rows of code around each change, and the comments there."""
         before, after = layout(self.old), layout(self.new)
