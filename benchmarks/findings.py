@@ -1,16 +1,18 @@
 """Print how the findings in real repositories differ from those in findings.json.
 
-Each FOLDER holds checkouts named owner+name, at the commits in repositories.txt. Repositories that
-are in none of the folders are left out of the comparison. The exit status is 1 if anything changed.
+Each FOLDER holds checkouts named owner+name, at the commits in repositories.txt or projects.txt.
+Repositories that are in none of the folders are left out of the comparison. The exit status is 1 if
+anything changed.
 """
 
 from __future__ import annotations
 
 import argparse
 import json
-import subprocess
 import sys
 from pathlib import Path
+
+from checkouts import pinned, warn_of_another_commit
 
 import dslint
 
@@ -19,9 +21,7 @@ STORED = Path(__file__).with_name("findings.json")
 
 def repositories() -> dict[str, str]:
     """From each repository's owner/name to its commit."""
-    lines = Path(__file__).with_name("repositories.txt").read_text(encoding="utf-8").splitlines()
-    rows = [line.split() for line in lines if line and not line.startswith("#")]
-    return {row[0]: row[1] for row in rows}
+    return pinned("repositories.txt") | pinned("projects.txt")
 
 
 def findings(checkout: Path) -> list[str]:
@@ -35,12 +35,6 @@ def findings(checkout: Path) -> list[str]:
         f"{path}{f':cell {cell}' if cell else ''}:{row}:{column} {code}"
         for path, cell, row, column, code in places
     ]
-
-
-def warn_of_another_commit(checkout: Path, commit: str) -> None:
-    head = subprocess.run(["git", "rev-parse", "HEAD"], cwd=checkout, capture_output=True, text=True)
-    if head.stdout.strip() != commit:
-        print(f"{checkout}: not at commit {commit}", file=sys.stderr)
 
 
 def main() -> None:
@@ -65,7 +59,7 @@ def main() -> None:
         stored[name] = now
         checked, new, gone = checked + 1, new + len(added), gone + len(removed)
     if not checked:
-        parser.error("no folder holds a checkout that repositories.txt lists")
+        parser.error("no folder holds a checkout that repositories.txt or projects.txt lists")
     print(f"{checked} of {len(listed)} repositories checked: {new} findings new, {gone} gone")
     if options.update:
         kept = {name: found for name, found in stored.items() if name in listed}

@@ -1,6 +1,6 @@
 """Measure dslint against its speed and memory targets, on the packages that corpus.py unpacked into FOLDER.
 
-Prints two Markdown tables: the targets, then each package. Times are medians of alternating runs, but
+Prints Markdown tables: the targets, then each project and package. Times are medians of alternating runs, but
 TorchFix is timed once. Memory is the sampled peak over dslint and all its child processes: PSS on Linux,
 since forked workers share pages, and RSS elsewhere. Cached runs use copies, so FOLDER is left as it was.
 The exit status is 1 if a target is missed. Needs dslint, ruff and psutil in the running environment.
@@ -14,11 +14,13 @@ import platform
 import shutil
 import sys
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
+from checkouts import projects, warn_of_another_commit
 from corpus import packages
 from measure import MEMORY_KIND
-from targets import ROWS, Bench
+from targets import RELEASE, ROWS, ROWS_ON_THE_CORPUS, Bench
 
 VERDICTS = {True: "holds", False: "misses", None: "skipped"}
 
@@ -39,21 +41,28 @@ def print_targets(bench: Bench, names: list[str]) -> bool:
     return False not in verdicts
 
 
-def print_packages(bench: Bench) -> None:
-    """Show the packages that the chosen rows timed. A figure that no row took is left blank."""
+def print_times(bench: Bench, kind: str, listed: Iterable[str]) -> None:
+    """Show those that the chosen rows timed. A figure that no row took is left blank."""
 
     def print_sum(label: str, names: list[str]) -> None:
         ours, theirs = (sum(bench.cold_times[name][tool] for name in names) for tool in (0, 1))
-        warm = f"{sum(bench.warm_times[name][0] for name in names):.2f}" if bench.warm_times else ""
+        warm = (
+            f"{sum(bench.warm_times[name][0] for name in names):.2f}" if names[0] in bench.warm_times else ""
+        )
         size = f"{sum(lines[name] for name in names):,}"
         print_cells(label, size, f"{ours:.2f}", f"{theirs:.2f}", f"{ours / theirs:.1f}", warm)
 
     lines = {
-        name: sum(path.read_bytes().count(b"\n") for path in (bench.corpus / name).rglob("*.py"))
-        for name in bench.cold_times
+        name: sum(
+            path.read_bytes().count(b"\n") for path in bench.folders[name].rglob("*.py") if path.is_file()
+        )
+        for name in listed
+        if name in bench.cold_times
     }
+    if not lines:
+        return
     print()
-    print_cells("Package", "Lines", "dslint (s)", "ruff (s)", "Ratio", "dslint, nothing changed (s)")
+    print_cells(kind, "Lines", "dslint (s)", "ruff (s)", "Ratio", "dslint, nothing changed (s)")
     print("|---|--:|--:|--:|--:|--:|")
     for name in lines:
         print_sum(name, [name])
@@ -63,7 +72,9 @@ def print_packages(bench: Bench) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
+    parser.add_argument("folder", type=Path, nargs="?", help="needed by the rows on the corpus")
+    parser.add_argument("--projects", type=Path, metavar="FOLDER", help="holds projects.txt's, as owner+name")
+    parser.add_argument("--released", type=Path, metavar="FOLDER", help=f"a checkout of commit {RELEASE}")
     parser.add_argument("--runs", type=int, default=3, help="timed runs of each tool (default: 3)")
     parser.add_argument("--torchfix", metavar="PATH", help="the torchfix program, in its own environment")
     parser.add_argument("--only", metavar="ROW,...", help=f"some of: {', '.join(ROWS)}")
@@ -76,16 +87,34 @@ def main() -> None:
     torchfix = shutil.which(args.torchfix) if args.torchfix else None
     if args.torchfix and not torchfix:
         parser.error(f"{args.torchfix} is not a program")
-    if missing := [name for name in packages() if not (args.folder / name).is_dir()]:
-        parser.error(f"{args.folder} lacks {', '.join(missing)}; run corpus.py first")
+    if args.folder is None and not ROWS_ON_THE_CORPUS.isdisjoint(chosen):
+        parser.error("the rows on the corpus need its folder; give it, or choose other rows with --only")
+    if args.released and not (args.released / "dslint").is_dir():
+        parser.error(f"{args.released} is not a checkout of dslint")
+    folders: dict[str, Path] = {}
+    for top, names, advice in (
+        (args.folder, packages(), "run corpus.py first"),
+        (args.projects, projects(), "see projects.txt"),
+    ):
+        if top and (missing := [name for name in names if not (top / name).is_dir()]):
+            parser.error(f"{top} lacks {', '.join(missing)}; {advice}")
+        folders.update({name: top.resolve() / name for name in names if top})
+    for name, commit in projects().items() if args.projects else ():
+        warn_of_another_commit(folders[name], commit)
 
     machine = f"Python {platform.python_version()}, {platform.system()}, {os.cpu_count()} cores"
     print(f"{machine}. Times are medians of {args.runs}; memory is {MEMORY_KIND}, summed over processes.\n")
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(args.folder.resolve(), Path(scratch), args.runs, torchfix and os.path.abspath(torchfix))
+        bench = Bench(
+            folders,
+            Path(scratch),
+            args.runs,
+            torchfix and os.path.abspath(torchfix),
+            args.released and args.released.resolve(),
+        )
         all_hold = print_targets(bench, [name for name in ROWS if name in chosen])
-    if bench.cold_times:
-        print_packages(bench)
+    print_times(bench, "Project", projects())
+    print_times(bench, "Package", packages())
     sys.exit(0 if all_hold else 1)
 
 

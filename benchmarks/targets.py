@@ -11,11 +11,28 @@ from pathlib import Path
 from typing import NamedTuple
 
 import generated
+from checkouts import projects
 from corpus import packages
-from measure import MEMORY_KIND, SETTLE_SECONDS, Command, dslint, medians, uncached_dslint, uncached_ruff
+from measure import (
+    MEMORY_KIND,
+    SETTLE_SECONDS,
+    Command,
+    dslint,
+    from_checkout,
+    medians,
+    uncached_dslint,
+    uncached_ruff,
+)
 
 EDITED_FILE = "timm/data/dataset.py"
 EDITED_LINE = "self.transform = transform\n"
+DATASET_FILES = {
+    "ultralytics+yolov5": "utils/dataloaders.py",
+    "huggingface+lerobot": "src/lerobot/datasets/lerobot_dataset.py",
+    "kohya-ss+sd-scripts": "library/train_util.py",
+}
+COMMENTED_LINE = b"\n    def __getitem__("
+RELEASE = "b883057"
 GROWTH, MOST_GROWTH = 10, 12
 # A run of a few hundredths of a second is cheap to repeat, and too noisy to time once.
 START_UP_REPEATS = 9
@@ -33,8 +50,12 @@ class Row(NamedTuple):
 class Bench:
     """One run's measurements by package. Each is taken once, however many rows use it."""
 
-    def __init__(self, corpus: Path, scratch: Path, runs: int, torchfix: str | None) -> None:
-        self.corpus, self.scratch, self.runs, self.torchfix = corpus, scratch, runs, torchfix
+    def __init__(
+        self, folders: dict[str, Path], scratch: Path, runs: int, torchfix: str | None, released: Path | None
+    ) -> None:
+        """`folders` has each package and project by name."""
+        self.folders, self.scratch, self.runs = folders, scratch, runs
+        self.torchfix, self.released = torchfix, released
         self.cold_times: dict[str, list[float]] = {}
         self.warm_times: dict[str, list[float]] = {}
         self.peaks: dict[str, float] = {}
@@ -42,8 +63,8 @@ class Bench:
     def cold(self, name: str) -> list[float]:
         """The seconds of dslint and of ruff, both uncached."""
         if name not in self.cold_times:
-            folder = self.corpus / name
-            for path in folder.rglob("*.py"):
+            folder = self.folders[name]
+            for path in filter(Path.is_file, folder.rglob("*.py")):
                 path.read_bytes()  # Neither tool should pay for a cold disk.
             timers = uncached_dslint(folder).seconds, uncached_ruff(folder).seconds
             self.cold_times[name] = medians(self.runs, *timers)
@@ -51,14 +72,15 @@ class Bench:
 
     def peak(self, name: str) -> float:
         if name not in self.peaks:
-            self.peaks[name] = uncached_dslint(self.corpus / name).peak_megabytes()
+            self.peaks[name] = uncached_dslint(self.folders[name]).peak_megabytes()
         return self.peaks[name]
 
     def copies(self, purpose: str, names: list[str]) -> list[Path]:
         """Packages as marked projects that may be cached and edited, which leaves the corpus as it is."""
         folders = [self.scratch / purpose / name for name in names]
         for folder in folders:
-            shutil.copytree(self.corpus / folder.name, folder, ignore=shutil.ignore_patterns(".dslint_cache"))
+            left_out = shutil.ignore_patterns(".dslint_cache", ".git")
+            shutil.copytree(self.folders[folder.name], folder, symlinks=True, ignore=left_out)
             (folder / "dslint.toml").touch()
         time.sleep(SETTLE_SECONDS)
         return folders
@@ -67,6 +89,69 @@ class Bench:
 def _at_most(work: str, limit: float, other: str, ours: float, theirs: float) -> Row:
     measured = f"{ours / theirs:.2f} times ({ours:.3f} s against {theirs:.3f} s)"
     return Row(work, f"at most {limit:g} times {other}", measured, ours <= limit * theirs)
+
+
+def _short(project: str) -> str:
+    return project.partition("+")[2]
+
+
+def _projects(bench: Bench) -> Iterator[Row]:
+    work = "The fourteen projects, `--no-cache`, summed"
+    if not bench.folders.keys() >= projects().keys():
+        yield Row(work, "at most 6 times uncached ruff", "needs `--projects FOLDER`", None)
+        return
+    ours, theirs = map(sum, zip(*map(bench.cold, projects()), strict=True))
+    yield _at_most(work, 6, "uncached ruff", ours, theirs)
+
+
+def _released(bench: Bench) -> Iterator[Row]:
+    for name in DATASET_FILES:
+        work, target = f"{_short(name)}, `--no-cache`", f"at least 5 times as fast as commit {RELEASE}"
+        if bench.released is None or name not in bench.folders:
+            yield Row(work, target, "needs `--projects FOLDER` and `--released FOLDER`", None)
+            continue
+        command = uncached_dslint(bench.folders[name])
+        earlier = from_checkout(command, bench.released)
+        if name == next(iter(DATASET_FILES)):
+            earlier.output()  # compiles its bytecode
+        ours, theirs = medians(bench.runs, command.seconds, earlier.seconds)
+        yield Row(
+            work,
+            target,
+            f"{theirs / ours:.1f} times ({ours:.2f} s against {theirs:.2f} s)",
+            theirs >= 5 * ours,
+        )
+
+
+def _comment(bench: Bench) -> Iterator[Row]:
+    for name, file in DATASET_FILES.items():
+        work = f"A comment added to the dataset file of {_short(name)}, `dslint check FILE`"
+        if name in bench.folders:
+            (folder,) = bench.copies("comment", [name])
+            yield _at_most(work, 5, "a run with nothing changed", *_after_a_comment(folder, file, bench.runs))
+        else:
+            yield Row(work, "at most 5 times a run with nothing changed", "needs `--projects FOLDER`", None)
+
+
+def _after_a_comment(folder: Path, file: str, runs: int) -> list[float]:
+    """The seconds of a run after one more comment inside a dataset class, and of the run after that."""
+    path, command, numbers = folder / file, dslint(folder, file), itertools.count()
+    if COMMENTED_LINE not in path.read_bytes():
+        sys.exit(f"{file} lacks the line to comment on: {COMMENTED_LINE.decode().strip()}")
+
+    def comment_and_check() -> float:
+        comment = b"\n    # Remark number %d." % next(numbers)
+        path.write_bytes(path.read_bytes().replace(COMMENTED_LINE, comment + COMMENTED_LINE, 1))
+        seconds = command.seconds()
+        time.sleep(SETTLE_SECONDS)
+        command.output()  # records the file's settled times
+        return seconds
+
+    command.output()
+    times = medians(runs, comment_and_check, command.seconds)
+    if command.output() != dslint(folder, "--no-cache", file).output():
+        sys.exit(f"the cache changed the findings in {folder.name}")
+    return times
 
 
 def _corpus(bench: Bench) -> Iterator[Row]:
@@ -112,7 +197,7 @@ def _torchfix(bench: Bench) -> Iterator[Row]:
         yield Row(work, target, "needs `--torchfix PATH`", None)
         return
     ours = bench.cold("timm")[0]
-    theirs = Command([bench.torchfix, "."], bench.corpus / "timm", statuses=(0, 1)).seconds()
+    theirs = Command([bench.torchfix, "."], bench.folders["timm"], statuses=(0, 1)).seconds()
     measured = f"{theirs / ours:.0f} times ({ours:.3f} s against {theirs:.1f} s)"
     yield Row(work, target, measured, theirs >= 50 * ours)
 
@@ -176,6 +261,9 @@ def _memory(bench: Bench) -> Iterator[Row]:
 
 
 ROWS: dict[str, Callable[[Bench], Iterator[Row]]] = {
+    "projects": _projects,
+    "released": _released,
+    "comment": _comment,
     "corpus": _corpus,
     "transformers": _transformers,
     "unchanged": _unchanged,
@@ -186,3 +274,4 @@ ROWS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "wrappers": _wrappers,
     "memory": _memory,
 }
+ROWS_ON_THE_CORPUS = {"corpus", "transformers", "unchanged", "edit", "torchfix", "memory"}
