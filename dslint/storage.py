@@ -16,7 +16,7 @@ from typing import Any
 from dslint import __version__, rulebook
 
 _COUNT = "count"
-"""How many entries were left by the last pruning."""
+"""How many entries were left by the first run or the last pruning."""
 _SPARE_ENTRIES = 32
 _UNUSED_SECONDS = 7 * 24 * 3600
 _INSTALLATION = "[0-9a-f]{12}"
@@ -89,7 +89,10 @@ class Storage:
         if self._is_linked:
             return
         names, count = _names(self._folder, _PRUNABLE), self.load(_COUNT)
-        if names and (not isinstance(count, int) or len(names) > count + count // 4 + _SPARE_ENTRIES):
+        if not isinstance(count, int):
+            if names:
+                self.save(_COUNT, len(names))
+        elif len(names) > count + count // 4 + _SPARE_ENTRIES:
             unwanted = set(names) - wanted()
             _remove(self._folder, unwanted)
             self.save(_COUNT, len(names) - len(unwanted))

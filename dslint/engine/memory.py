@@ -6,6 +6,7 @@ from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
 from dslint.analysis.data_files import MARK
+from dslint.analysis.importers import stem
 from dslint.analysis.sources import Shelf
 from dslint.engine.edits import texts
 from dslint.engine.results import Outcome, outcome_from_json
@@ -45,17 +46,19 @@ class Memory:
         self._earlier_texts: dict[str, str] = {}
         self._revisions: dict[tuple[str, str], Revision | None] = {}
         self._size = 0
+        self._leading: list[str] = []
 
     def begin(self, program: Program, settings: Settings) -> None:
         """Forget the outcomes if anything has changed that all of them depend on."""
         sources = program.sources
+        self._leading = sorted(path for path, leads in program.search.leads.items() if leads.names)
         # A new or a removed file may change what any import means, and a computed one may mean any lead.
         shared = (
             sources.root,
             sources.paths,
             sorted(program.with_effects),
             program.registering,
-            sorted(path for path, leads in program.search.leads.items() if leads.names),
+            self._leading,
         )
         context = digest(
             repr((shared, sorted(settings.selected), settings.start_methods, settings.libraries))
@@ -95,6 +98,7 @@ class Memory:
                 if content in self._texts
             },
             self._size,
+            sorted(set(map(stem, self._leading))),
         )
 
     def recall(self, entry: Entry, program: Program) -> Outcome | None:

@@ -31,6 +31,8 @@ class Inputs(NamedTuple):
     scripts: Mapping[str, Script]
     size: int
     """The characters in the project's files."""
+    leading: Collection[str]
+    """The last part of the name of each module that has leads."""
 
 
 def _state(
@@ -56,8 +58,8 @@ def recall(project: Project, settings: Settings, began: int) -> Analysis | None:
     if not (storage and stored):
         return None
     storage.mark_used()
-    state, folders, (others, scripts, size), stamped, found = stored
-    inputs = Inputs(others, {path: Script(*script) for path, script in scripts.items()}, size)
+    state, folders, (others, scripts, *rest), stamped, found = stored
+    inputs = Inputs(others, {path: Script(*script) for path, script in scripts.items()}, *rest)
     if state != _state(project, settings, inputs, folders, began):
         return None
     stamps, analysis = _stamps(scripts, began), analysis_from_json(found)
@@ -102,12 +104,12 @@ def _after_edits(
     from dslint.engine.deep_stack import run_with_deep_stack
     from dslint.engine.edits.comments import carried_over
 
-    carried = run_with_deep_stack(lambda: carried_over(analysis, edits, project, settings))
+    carried = run_with_deep_stack(lambda: carried_over(analysis, edits, inputs.leading, project, settings))
     if carried is None:
         return None
     for path, (_, new, _) in edits.items():
         texts.save_latest(storage, path, new)
-    return carried, Inputs(inputs.others, scripts, size)
+    return carried, inputs._replace(scripts=scripts, size=size)
 
 
 def keep(

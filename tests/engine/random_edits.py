@@ -119,10 +119,19 @@ EDITS = {
 }
 
 
+def _plain(value):
+    """Plain tuples, with the accesses of a handle in one order. The analysis sorts their rows as text."""
+    if not isinstance(value, tuple | list):
+        return value
+    items = tuple(map(_plain, value))
+    are_accesses = all(isinstance(item, tuple) and list(map(type, item)) == [str, tuple] for item in items)
+    return tuple(sorted(items, key=repr)) if are_accesses else items
+
+
 def result(root, *, cached):
     """All that a command could print, fixes included, and the evidence behind it."""
     found = run([str(root)], Overrides(options={} if cached else {"no-cache": True}), {})
-    analyses = [checked.analysis for checked in found.checked]
+    analyses = [_plain(checked.analysis) for checked in found.checked]
     return offered(found.diagnostics, found.checked), found.unchecked, analyses
 
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from dslint.engine.edits.comparison import compare
 from dslint.engine.edits.moving import UnmovableError, moved
-from dslint.engine.edits.raw_text import has_the_same, leads_are_the_same, runs_see_the_same
+from dslint.engine.edits.raw_text import has_the_same, names_a_module, runs_see_the_same, seeds_are_the_same
 from dslint.engine.results import SUPPRESSION_MARK, Analysis
 
 if TYPE_CHECKING:
@@ -18,10 +18,14 @@ if TYPE_CHECKING:
 def carried_over(
     analysis: Analysis,
     edits: Mapping[str, tuple[str, str, Iterable[str]]],
+    leading: Collection[str],
     project: Project,
     settings: Settings,
 ) -> Analysis | None:
-    """`edits` has each file's old text, its new text, and the words that runs looked for in it."""
+    """`edits` has each file's old text, its new text, and the words that runs looked for in it.
+
+    The search for leads reads every file, so it is not repeated. `leading` names the modules that have some.
+    """
     revisions = {}
     for path, (old, new, words) in edits.items():
         revision = compare(old, new)
@@ -30,7 +34,8 @@ def carried_over(
             and not revision.functions
             and has_the_same(words, revision)
             and runs_see_the_same(revision)
-            and leads_are_the_same(revision, path, project.root, settings)
+            and not names_a_module(revision, leading)
+            and seeds_are_the_same(revision, path, project.root, settings)
         ):
             return None
         revisions[path] = revision

@@ -75,7 +75,8 @@ def compare(old: str, new: str) -> Revision | None:
 
 @lru_cache(maxsize=4)
 def layout(text: str) -> Layout:
-    pieces, taken = [], 0
+    pieces: list[str] = []
+    taken = 0
     for start, end in strings_and_comments(text):
         # A mark keeps the blank rows and trailing spaces of a string, and shows where a comment starts.
         found = text[start:end]

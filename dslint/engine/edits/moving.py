@@ -13,7 +13,7 @@ T = TypeVar("T")
 QUOTED_ROW = re.compile(r"\blines? \d|\.py:\d")
 _WHOLE_FILE = (None, 1, 1, 1, 1)
 _UNREADABLE = "DSL001"
-_ROWS_COMPARED = {"DSL401": 3}
+_ROWS_COMPARED = {"DSL502": 3}
 """The rules that treat places this many rows apart as one."""
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING
 
 from dslint import libraries
@@ -20,15 +20,16 @@ from dslint.syntax.unit import Unit
 if TYPE_CHECKING:
     from dslint.config import Settings
 
-_SOUGHT_BY_MODELS = ("PYTORCH_NVML_BASED_CUDA_CHECK",)
+_ALWAYS_SOUGHT = ("__main__", "PYTORCH_NVML_BASED_CUDA_CHECK")
+"""The words that the analysis looks for in raw text without noting that it did."""
 _HEADER = re.compile(r"\s*(?:async|def|class)\b")
 
 
 def runs_see_the_same(revision: Revision) -> bool:
-    """The imports, the words that models look for, and the decorators that register a definition."""
+    """The imports, a few telling words, and the decorators that register a definition."""
     old, new = revision.old, revision.new
     return (
-        has_the_same(_SOUGHT_BY_MODELS, revision)
+        has_the_same(_ALWAYS_SOUGHT, revision)
         and list(imports(old)) == list(imports(new))
         and _registered(old, revision.rows) == _registered(new, revision.rows.values())
     )
@@ -38,13 +39,19 @@ def has_the_same(words: Iterable[str], revision: Revision) -> bool:
     return all((word in revision.old) == (word in revision.new) for word in words)
 
 
-def leads_are_the_same(revision: Revision, path: str, root: str, settings: Settings) -> bool:
-    """For an edit of comments: whether the search for leads, which reads every file, can be left out."""
+def names_a_module(revision: Revision, modules: Collection[str]) -> bool:
+    """Whether a changed comment could be taken for a use of an imported module, which passes leads on."""
     comments = "\n".join(text for _, _, texts in revision.changed_trivia() for text in texts)
-    # A comment that names a member of an imported module passes that member's lead on.
-    modules = {new.rpartition(".")[2] for found in imports(revision.new) for _, new in found.names}
-    if any(re.search(rf"(?m){re.escape(name)}[\s\\)]*(?:[.#]|$)", comments) for name in modules):
-        return False
+    return any(
+        re.search(rf"(?m){re.escape(new.rpartition('.')[2])}[\s\\]*(?:[.,)#]|$)", comments)
+        for found in imports(revision.new)
+        for old, new in found.names
+        if old.rpartition(".")[2] in modules
+    )
+
+
+def seeds_are_the_same(revision: Revision, path: str, root: str, settings: Settings) -> bool:
+    """Whether the file itself names the same loaders, datasets, settings and patches."""
     tables = libraries.load(settings.libraries)
 
     def seeds_of(text: str) -> list[object]:
