@@ -149,7 +149,7 @@ class Budget:
         else:
             matters, is_frequent = self._weigh(function, values, span)
         detour = None if matters else self._detours[-1] or (depth, vm.steps)
-        if (is_frequent and not is_new) or (detour and self._is_too_long(detour)):
+        if (is_frequent and not is_new) or (detour and self._is_too_long(detour, function)):
             return False
         if vm.steps > self.allowance.total or depth > _MAX_DEPTH:
             self.gave_up = self.gave_up or span
@@ -221,11 +221,13 @@ class Budget:
                     pending.append(found)
         return True
 
-    def _is_too_long(self, detour: tuple[int, int]) -> bool:
+    def _is_too_long(self, detour: tuple[int, int], function: Function) -> bool:
         vm, (depth, began) = self.vm, detour
         is_short = self._detour_steps > self.allowance.detours or (vm.loaders.is_feeding and not vm.worker)
         allowed = _SHORT_DETOUR_STEPS if is_short else min(_DETOUR_STEPS, self.allowance.detours)
-        return len(self._detours) - depth >= _DETOUR_DEPTH or vm.steps - began > allowed
+        if len(self._detours) - depth >= _DETOUR_DEPTH or vm.steps - began > allowed:
+            return True
+        return is_short and function.name != "<lambda>" and vm.program.text_of(function.span).count("(") > allowed // 2
 
     def _weigh(self, function: Function, values: list[Value], span: Location) -> tuple[bool, bool]:
         """Whether a call of the main process matters, and whether its like was followed many times."""

@@ -17,6 +17,7 @@ from dslint.analysis.values import (
     Unknown,
     Value,
     left_out,
+    number,
     taint_of,
 )
 
@@ -67,16 +68,19 @@ def choose(options: Iterable[tuple[Guard, Value]]) -> Value:
                 key = (type(item.value), item.value, item.taint)
             # Values of which nothing is known beyond their taint are all alike.
             elif type(item) is Unknown:
-                key = item if item.slots or item.default or item.is_number else Unknown
+                if not (item.slots or item.default or item.is_index or item.is_positive):
+                    key = int if item.is_number else Unknown
             elif type(item) is Tensor and not item.slots:
                 key = Tensor
             elif type(item) is Tensor and not item.may_be_module:
                 key = (item.taint, *item.slots.items())
+            elif type(item) is Text and not item.slots:
+                key = (item.pieces, item.spelling, item.is_path, item.taint)
             if key in merged:
                 earlier, other = merged[key]
                 guard &= earlier
-                if other is not item and isinstance(item, Unknown) and not item.slots:
-                    item = type(item)(item.taint | other.taint)
+                if other is not item and key in (int, Unknown, Tensor):
+                    item = (number if key is int else Tensor if key is Tensor else Unknown)(item.taint | other.taint)
             merged[key] = (guard, item)
     kept = list(merged.values())
     if len(kept) > MAX_CONSTANTS:
@@ -98,6 +102,8 @@ def either(values: Iterable[Value]) -> Value:
 def narrow(value: Value, path: Guard) -> Value:
     """`value` without the options that cannot hold on this path."""
     if type(value) is not Choice:
+        return value
+    if value.excluded_by.isdisjoint(path) and len(value.options) > 1:
         return value
     live = [entry for entry in value.options if not conflicts(entry[0], path)]
     if len(live) == 1 and (live[0][0] <= path or len(value.options) > 1 or live[0][1] is MISSING):

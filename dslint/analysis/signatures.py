@@ -118,3 +118,12 @@ class Signer:
         """Whether the conditions that hold say something about it, which sets it apart from its like."""
         path = self._path
         return value.atom in path or -value.atom in path or any(map(self._is_tested, value.answers.values()))
+
+
+def distinct(values: list[Value], path: Guard) -> list[Value]:
+    """One of each kind among `values`. Objects with methods or a state of their own are all kept."""
+
+    def has_identity(store: Store) -> bool:
+        return not isinstance(store, (Unknown, Sequence))
+
+    return list({Signer(has_identity, path).sign(value): value for value in values}.values())

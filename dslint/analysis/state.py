@@ -64,12 +64,12 @@ class State:
     def attempt(self, guard: Guard, action: Callable[[], T]) -> tuple[T, Changes]:
         """Run `action` where `guard` holds, then take back what it wrote and return that too."""
         outer = self.path, self._overwritten, self._branch_began
-        self.path, self._overwritten, self._branch_began = self.path | guard, {}, tick()
         changes: Changes = {}
+        self.path, self._overwritten, self._branch_began = self.path | guard, changes, tick()
         try:
-            result = action()
+            return action(), changes
         finally:
-            for place, old in self._overwritten.items():
+            for place, old in changes.items():
                 store, key = place
                 changes[place] = store.slots.get(key, MISSING)
                 if old is MISSING:
@@ -77,7 +77,6 @@ class State:
                 else:
                     store.slots[key] = old
             self.path, self._overwritten, self._branch_began = outer
-        return result, changes
 
     def merge(self, arms: Sequence[tuple[Guard, Changes]]) -> None:
         """Apply the changes of branches of which exactly one ran."""
@@ -101,9 +100,15 @@ class State:
             finally:
                 self.path = outer
             return result if len(arms) > 1 or guard <= outer else choose([(guard, result)])
-        outcomes = [(guard, *self.attempt(guard, action)) for guard, action in live]
-        self.merge([(guard, changes) for guard, _, changes in outcomes])
-        return choose([(guard, result) for guard, result, _ in outcomes])
+        results, effects, has_effects = [], [], False
+        for guard, action in live:
+            result, changes = self.attempt(guard, action)
+            results.append((guard, result))
+            effects.append((guard, changes))
+            has_effects = has_effects or bool(changes)
+        if has_effects:
+            self.merge(effects)
+        return choose(results)
 
     def each(self, value: Value, action: Callable[[Value], Value]) -> Value:
         """Apply `action` to each thing that `value` may be."""

@@ -73,6 +73,11 @@ class Choice(Value):
         for _, value in options:
             self.taint |= value.taint
 
+    @cached_property
+    def excluded_by(self) -> Guard:
+        """The conditions that rule out one of the options."""
+        return frozenset([-atom for guard, _ in self.options for atom in guard])
+
 
 class Write(NamedTuple):
     span: Location

@@ -10,6 +10,7 @@ from typing import Any
 from dslint.analysis.choices import either, is_simple, possibilities
 from dslint.analysis.language.conditions import Test
 from dslint.analysis.part import Part
+from dslint.analysis.signatures import distinct
 from dslint.analysis.values import (
     FROM_LOOP,
     MISSING,
@@ -188,6 +189,8 @@ class Statements(Part):
         """Run a loop's body: once for each of a few known items, or else once for them all."""
         vm = self.vm
         items, exact = elements
+        if len(items) > 1 and not exact:
+            items = distinct(items, self.state.path)
         limit = _MAX_SIMPLE_ROUNDS if all(map(is_simple, items)) else _MAX_ROUNDS
         if len(items) > limit or (vm.budget.is_past_soft_limit and len(items) > 1):
             items, exact = [either(items)], False
