@@ -13,10 +13,10 @@ from pathlib import Path
 
 from corpus import packages
 
-from dslint.config import Overrides
 from dslint.engine import analyse
 from dslint.engine.memory import Memory
-from dslint.workspace import plan
+from dslint.project.workspace import plan
+from dslint.settings.config import Overrides
 
 
 def results(folder: Path, *, exhaustive: bool) -> list[object]:

@@ -26,12 +26,12 @@ from typing import Any, NamedTuple
 from dslint.diagnostic import Diagnostic, Edit, Location
 from dslint.fix.apply.encoding import lines_of, rewrite
 from dslint.fix.edits import splice
+from dslint.project.suppression import apply_suppressions
 from dslint.source.decoding import decode_document, normalise_newlines
 from dslint.source.discovery import discover
 from dslint.source.globs import Globs
 from dslint.source.magics import make_cell
 from dslint.source.project import Project
-from dslint.suppression import apply_suppressions
 
 PATIENCE = 2
 """Seconds for one input. Linear work on the longest takes a tenth of that."""

@@ -6,12 +6,12 @@ import os
 import warnings
 from collections.abc import Iterable
 
-from dslint.config import Overrides
 from dslint.diagnostic import Diagnostic
 from dslint.errors import IncompleteAnalysisWarning
 from dslint.fix.proposing import with_fixes
+from dslint.project.run import run
 from dslint.report.display import describe_unchecked
-from dslint.run import run
+from dslint.settings.config import Overrides
 from dslint.source.project import Project
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 Severity = Literal["error", "warning", "note"]
 StartMethod = Literal["fork", "forkserver", "spawn"]
@@ -13,6 +13,8 @@ PLATFORMS: dict[StartMethod, str] = {
     "forkserver": "Linux from Python 3.14",
     "spawn": "Windows, macOS",
 }
+Place: TypeAlias = tuple[str, int | None, int]
+"""A definition's file, cell and row."""
 
 
 class Location(NamedTuple):

@@ -60,6 +60,15 @@ class WrapperKind(NamedTuple):
     parameters: tuple[str, ...] = ()
 
 
+class Stage(NamedTuple):
+    """What a trainer's method with the role `runs-stage` iterates."""
+
+    loaders: Mapping[str, str] = {}
+    """From each argument that gives a loader to the hook that is asked for one otherwise."""
+    datamodule: int | None = None
+    """The position of the argument that gives a data module, counting `self`."""
+
+
 class When(NamedTuple):
     """A condition on one argument of an opening call. Exactly one of the three tests is set."""
 
@@ -157,13 +166,18 @@ class Libraries(NamedTuple):
     openers: Table[tuple[HandleKind, ...]]
     """From a call to the kinds that it may open, those with a condition first."""
     traits: dict[str, Table[bool]]
+    reopening: Table[Reopening]
+    """By the id of a kind of handle."""
+    stages: Table[Stage]
+    spellings: dict[str, re.Pattern[str]]
+    """For each guess that is made from a name alone, what the name must contain."""
 
     def has(self, name: str, trait: str) -> bool:
         """Whether a dotted name has a property that a fix relies on."""
         return bool(self.traits[trait].get(name))
 
-    reopening: Table[Reopening]
-    """By the id of a kind of handle."""
+    def is_spelled_as(self, guess: str, text: str) -> bool:
+        return bool(self.spellings[guess].search(text))
 
 
 def load(user: Mapping[str, Any]) -> Libraries:
@@ -183,6 +197,10 @@ def load(user: Mapping[str, Any]) -> Libraries:
     members: dict[str, frozenset[str]] = {}
     for group, names in entries("members"):
         members[group] = members.get(group, frozenset()).union(names)
+
+    spellings = {
+        guess: re.compile("|".join(map(re.escape, words)) or "(?!)") for guess, words in entries("spellings")
+    }
 
     traits: dict[str, dict[str, bool]] = {}
     for trait, names in entries("traits"):
@@ -206,6 +224,8 @@ def load(user: Mapping[str, Any]) -> Libraries:
         openers=Table(openers),
         traits={trait: Table(names) for trait, names in traits.items()},
         reopening=kinds("reopening", _reopening),
+        stages=kinds("stages", Stage),
+        spellings=spellings,
     )
 
 
@@ -275,6 +295,7 @@ _KIND_KEYS = {
         **dict.fromkeys(["parameters", "hooks", "idle", "copies", "adds", "replaces", "sets"], _NAMES),
     },
     "wrappers": {"parameters": _NAMES},
+    "stages": {"loaders": _TEXTS, "datamodule": _INDEX},
     "handles": {
         **dict.fromkeys(["name", "fork", "pickle"], _TEXT),
         **dict.fromkeys(["race", "wraps", "state", "exclusive", "fragile"], _FLAG),
@@ -295,10 +316,12 @@ _WHEN_TESTS = {"equals": _SCALAR, "suffix": _TEXT, "contains-any": _TEXT}
 
 def validate(table: Mapping[str, Any]) -> None:
     """Raise ValueError, with one line that names the key, unless `load` can use `table`."""
-    _check_keys(table, dict.fromkeys(["aliases", "calls", "members", "traits", *_KIND_KEYS], _TABLE), "")
+    _check_keys(
+        table, dict.fromkeys(["aliases", "calls", "members", "spellings", "traits", *_KIND_KEYS], _TABLE), ""
+    )
     for name, target in table.get("aliases", {}).items():
         _check_shape(target, _TEXT, f'aliases."{name}"')
-    for section in ("calls", "members", "traits"):
+    for section in ("calls", "members", "spellings", "traits"):
         if section in table:
             _check_keys(table[section], dict.fromkeys(_shipped_keys(section), _NAMES), section)
     for section, keys in _KIND_KEYS.items():

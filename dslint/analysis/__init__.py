@@ -1,1 +1,1 @@
-"""Choose entry points, interpret the IR, and return a record of each loader."""
+"""Interpret an entry point, and return a record of each loader."""

@@ -5,17 +5,26 @@ from __future__ import annotations
 from functools import partial
 from typing import NamedTuple
 
-from dslint.analysis.arguments import Arguments
-from dslint.analysis.budget import CLASS_ALONE
-from dslint.analysis.choices import possibilities
-from dslint.analysis.entries import Entry, Place
-from dslint.analysis.frames import Frame
+from dslint.analysis.core.arguments import Arguments
+from dslint.analysis.core.choices import possibilities
+from dslint.analysis.core.frames import Frame
+from dslint.analysis.core.values import (
+    NONE,
+    UNDER_MAIN_GUARD,
+    Class,
+    Function,
+    Instance,
+    Module,
+    Stream,
+    Value,
+)
 from dslint.analysis.interpreter import Interpreter
-from dslint.analysis.program import Program
+from dslint.analysis.loading.budget import CLASS_ALONE
+from dslint.analysis.loading.sent import walk
 from dslint.analysis.records import LoaderRecord, Observations, Opening, Workers
-from dslint.analysis.sent import walk
-from dslint.analysis.values import NONE, UNDER_MAIN_GUARD, Class, Function, Instance, Module, Stream, Value
-from dslint.diagnostic import Location
+from dslint.diagnostic import Location, Place
+from dslint.index.entry_points import EntryPoint
+from dslint.index.program import Program
 
 _MAX_OBJECTS_OF_ONE_CLASS = 3
 
@@ -30,7 +39,7 @@ class Run(NamedTuple):
     gave_up: Location | None
 
 
-def run(program: Program, entry: Entry) -> Run:
+def run(program: Program, entry: EntryPoint) -> Run:
     """Where a loader's dataset is lost, run again and try what computed names and registries may hold."""
     vm = Interpreter(program, entry.path, as_script=entry.kind == "script")
     first = _run(vm, entry)
@@ -55,7 +64,7 @@ def _lost(result: Run) -> bool:
     return not sites or bool(sites - _named(result))
 
 
-def _run(vm: Interpreter, entry: Entry) -> Run:
+def _run(vm: Interpreter, entry: EntryPoint) -> Run:
     module = vm.imports.run_entry()
     vm.frame = Frame(module, module)
     vm.state.path = frozenset({UNDER_MAIN_GUARD})
@@ -79,8 +88,8 @@ def _run(vm: Interpreter, entry: Entry) -> Run:
             tuple(vm.pickling.patches.values()),
             tuple(vm.loaders.idle_options),
             tuple(vm.processes.raising.values()),
-            tuple(vm.effects.lost.values()),
-            tuple(vm.effects.stale.values()),
+            tuple(vm.staleness.lost.values()),
+            tuple(vm.staleness.stale.values()),
             openings,
         ),
         alone,

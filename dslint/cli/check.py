@@ -13,11 +13,11 @@ import click
 from dslint.cli.rendering import FOR_TOOLS, render
 from dslint.cli.shared import expand_wildcards, split_lists, wants_colour, warn_unchecked
 from dslint.cli.verify import budget_option, device_option, python_option, timeout_option, verify_outcome
-from dslint.config import OUTPUT_FORMATS, Overrides
 from dslint.errors import DslintError
+from dslint.project.run import RunResult, run, update_baselines
 from dslint.report import progress
 from dslint.report.display import counted, relative_path, visible
-from dslint.run import RunResult, run, update_baselines
+from dslint.settings.config import OUTPUT_FORMATS, Overrides
 from dslint.source.decoding import decode_document, read_document
 from dslint.source.document import Document
 

@@ -9,7 +9,7 @@ import click
 
 from dslint import rulebook
 from dslint.errors import DslintError
-from dslint.selection import unknown_rule
+from dslint.settings.selection import unknown_rule
 
 
 # A pasted error may hold words that look like options.

@@ -7,14 +7,14 @@ from collections.abc import Mapping, Sequence
 
 import click
 
-from dslint.config import Overrides
 from dslint.diagnostic import Diagnostic
 from dslint.fix.apply.converge import Mended, mend
 from dslint.fix.apply.files import replace_file
+from dslint.project.workspace import plan
 from dslint.report import diff
 from dslint.report.display import counted, place, relative_path, visible
+from dslint.settings.config import Overrides
 from dslint.source.decoding import decode_document
-from dslint.workspace import plan
 
 
 def mend_paths(

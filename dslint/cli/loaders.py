@@ -7,8 +7,8 @@ import os
 import click
 
 from dslint.cli.shared import expand_wildcards, split_lists, wants_colour, warn_unchecked
-from dslint.config import Overrides
-from dslint.workspace import plan
+from dslint.project.workspace import plan
+from dslint.settings.config import Overrides
 
 
 @click.command(short_help="List each loader, and whether workers are safe in it.")

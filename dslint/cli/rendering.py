@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import lru_cache
 
+from dslint.project.run import RunResult
 from dslint.report import summary
-from dslint.run import RunResult
 from dslint.source.document import Document
 
 FOR_TOOLS = ("sarif", "github", "gitlab", "lsp")

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 import click
 
 from dslint.cli.shared import split_lists, wants_colour
-from dslint.config import Overrides
 from dslint.errors import DslintError
+from dslint.settings.config import Overrides
 from dslint.verify import DEFAULT_BUDGET, DEFAULT_TIMEOUT, DEVICES
 
 if TYPE_CHECKING:
-    from dslint.run import RunResult
+    from dslint.project.run import RunResult
 
 python_option = click.option(
     "--python", metavar="PATH", help="The training environment's interpreter (default: the active one)."
@@ -98,10 +98,10 @@ def verify(
 
     if not (words or module):
         raise DslintError("name a script, a notebook, FILE:FACTORY or `-m MODULE` to verify")
+    from dslint.project.workspace import plan
     from dslint.report.json import dump
     from dslint.verify import command, data, rendering
     from dslint.verify.trials import Options
-    from dslint.workspace import plan
 
     python = programs.find_python(python)
     program = (

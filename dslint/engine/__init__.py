@@ -9,8 +9,8 @@ from dslint.engine.deep_stack import run_with_deep_stack
 from dslint.engine.results import Analysis, LoaderSite
 
 if TYPE_CHECKING:
-    from dslint.config import Settings
     from dslint.engine.memory import Memory
+    from dslint.settings.config import Settings
     from dslint.source.project import Project
 
 __all__ = ["Analysis", "LoaderSite", "analyse"]

@@ -5,23 +5,23 @@ from __future__ import annotations
 import gc
 import os
 
-from dslint.analysis.entries import Entry
-from dslint.analysis.program import Program
 from dslint.analysis.records import Observations
 from dslint.analysis.runs import run
 from dslint.checks.registry import findings
 from dslint.checks.source import unreadable_source
-from dslint.config import Settings
 from dslint.diagnostic import Diagnostic, Location, Related
 from dslint.engine import readings
 from dslint.engine.results import Outcome, merge
 from dslint.engine.safety import site_of
 from dslint.evidence import Finding
+from dslint.index.entry_points import EntryPoint
+from dslint.index.program import Program
+from dslint.settings.config import Settings
 
 _OBJECTS_BETWEEN_COLLECTIONS = 1_500_000
 
 
-def outcome_of(program: Program, entry: Entry, settings: Settings) -> Outcome:
+def outcome_of(program: Program, entry: EntryPoint, settings: Settings) -> Outcome:
     def check(observations: Observations) -> tuple[Finding, ...]:
         return tuple(merge(findings(observations, settings.selected, settings.start_methods)))
 
@@ -48,7 +48,7 @@ def outcome_of(program: Program, entry: Entry, settings: Settings) -> Outcome:
     return Outcome(
         (*check(result.observations), *map(Finding, unreadable)),
         tuple((place, check(observations)) for place, observations in result.alone.items()),
-        frozenset(place for place in result.entered if program.may_lead(place[0])),
+        frozenset(place for place in result.entered if program.has_relevant_code(place[0])),
         result.received,
         result.imported,
         (Related(result.gave_up, limit),) if result.gave_up else (),

@@ -5,21 +5,21 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
-from dslint.analysis.data_files import MARK
-from dslint.analysis.importers import stem
-from dslint.analysis.sources import Shelf
 from dslint.engine.edits import texts
 from dslint.engine.results import Outcome, outcome_from_json
 from dslint.engine.snapshot import Inputs, Script
+from dslint.index.data_files import MARK
+from dslint.index.importers import stem
+from dslint.index.sources import SourceCache
 from dslint.source.stamps import importable_names
 from dslint.storage import Storage, digest
 from dslint.syntax.cache import SyntaxCache, key_of
 
 if TYPE_CHECKING:
-    from dslint.analysis.entries import Entry
-    from dslint.analysis.program import Program
-    from dslint.config import Settings
     from dslint.engine.edits.comparison import Revision
+    from dslint.index.entry_points import EntryPoint
+    from dslint.index.program import Program
+    from dslint.settings.config import Settings
     from dslint.source.project import Project
 
 _OUTCOMES = "outcomes"
@@ -34,7 +34,7 @@ class Memory:
     def __init__(self, folder: str | None = None, *, exhaustive: bool = False) -> None:
         self.exhaustive = exhaustive
         self._storage = Storage(folder) if folder else None
-        self.shelf = Shelf(SyntaxCache(self._storage, whole=exhaustive))
+        self.source_cache = SourceCache(SyntaxCache(self._storage, whole=exhaustive))
         self._context = ""
         self.listings: dict[str, frozenset[str]] = {}
         self._earlier: dict[str, tuple[dict[str, str], Any]] = {}
@@ -46,19 +46,19 @@ class Memory:
         self._earlier_texts: dict[str, str] = {}
         self._revisions: dict[tuple[str, str], Revision | None] = {}
         self._size = 0
-        self._leading: list[str] = []
+        self._relevant: list[str] = []
 
     def begin(self, program: Program, settings: Settings) -> None:
         """Forget the outcomes if anything has changed that all of them depend on."""
         sources = program.sources
-        self._leading = sorted(path for path, leads in program.search.leads.items() if leads.names)
-        # A new or a removed file may change what any import means, and a computed one may mean any lead.
+        self._relevant = sorted(path for path, relevant in program.relevance.files.items() if relevant.names)
+        # A new or a removed file may change what any import means, and a computed one any relevant name.
         shared = (
             sources.root,
             sources.paths,
             sorted(program.with_effects),
             program.registering,
-            self._leading,
+            self._relevant,
         )
         context = digest(
             repr((shared, sorted(settings.selected), settings.start_methods, settings.libraries))
@@ -98,10 +98,10 @@ class Memory:
                 if content in self._texts
             },
             self._size,
-            sorted(set(map(stem, self._leading))),
+            sorted(set(map(stem, self._relevant))),
         )
 
-    def recall(self, entry: Entry, program: Program) -> Outcome | None:
+    def recall(self, entry: EntryPoint, program: Program) -> Outcome | None:
         """The entry's outcome, if all that it read is as it was."""
         versions, stored = self._earlier.get(repr(entry), ({}, None))
         revisions = {}
@@ -119,12 +119,12 @@ class Memory:
             self.remember(entry, outcome, program)
         return outcome
 
-    def remember(self, entry: Entry, outcome: Outcome, program: Program) -> None:
+    def remember(self, entry: EntryPoint, outcome: Outcome, program: Program) -> None:
         versions = {path: self._version(path, program) for path in outcome.consulted}
         self._current[repr(entry)] = versions, outcome
 
     def save(self, program: Program) -> None:
-        self.shelf.syntax.save()
+        self.source_cache.syntax.save()
         if not self._storage:
             return
         if self._current or self._earlier:
@@ -139,17 +139,17 @@ class Memory:
         self._storage.prune(wanted)
 
     def _version(self, path: str, program: Program) -> str:
-        """A digest of the file's content and, after a space, one of its leads."""
+        """A digest of the file's content and, after a space, one of its relevant names."""
         if path not in self._versions:
             if path.startswith(MARK):
                 self._versions[path] = "data-" + program.data_files.version(path.removeprefix(MARK))
                 return self._versions[path]
-            source, leads = program.sources[path], program.search.leads.get(path)
+            source, relevant = program.sources[path], program.relevance.files.get(path)
             text = texts.script_text(source.document)
             content = f"cells-{source.digest}" if text is None else digest(text)
             if text is not None:
                 self._texts[content] = text
-            names = digest(repr(sorted(leads.names.items()))) if leads and leads.names else ""
+            names = digest(repr(sorted(relevant.names.items()))) if relevant and relevant.names else ""
             self._versions[path] = f"{content} {names}"
         return self._versions[path]
 
@@ -159,10 +159,13 @@ class Memory:
             from dslint.engine.edits.comparison import compare
             from dslint.engine.edits.raw_text import runs_see_the_same
 
-            (was, _, old_leads), (now, _, leads) = earlier.partition(" "), self._versions[path].partition(" ")
+            (was, _, old_relevant), (now, _, relevant) = (
+                earlier.partition(" "),
+                self._versions[path].partition(" "),
+            )
             old, new = self._earlier_texts.get(was), self._texts.get(now)
             if old is None and new is not None and self._storage:
                 old = texts.load(self._storage, path, was)
-            found = None if old is None or new is None or old_leads != leads else compare(old, new)
+            found = None if old is None or new is None or old_relevant != relevant else compare(old, new)
             self._revisions[path, earlier] = found if found and runs_see_the_same(found) else None
         return self._revisions[path, earlier]

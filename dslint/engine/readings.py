@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from dslint.analysis.program import Program
 from dslint.engine.results import WHOLE_FILE, Reading
+from dslint.index.program import Program
 
 
 def begin(program: Program) -> None:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
-from dslint.diagnostic import START_METHODS, Diagnostic, Location, Related
+from dslint.diagnostic import START_METHODS, Diagnostic, Location, Place, Related
 from dslint.evidence import Evidence, Finding, frozen
 
-Place: TypeAlias = tuple[str, int | None, int]
 SUPPRESSION_MARK = "dslint:"
 ALWAYS_READ_BELOW = 1_000_000
 """In a project with fewer characters than this, every file is checked for syntax errors."""

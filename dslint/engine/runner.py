@@ -7,11 +7,11 @@ from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, TypeAlias
 
-from dslint.analysis.entries import Entry
-from dslint.analysis.program import Program
-from dslint.config import Settings
 from dslint.engine.memory import Memory
 from dslint.engine.results import Outcome
+from dslint.index.entry_points import EntryPoint
+from dslint.index.program import Program
+from dslint.settings.config import Settings
 
 if TYPE_CHECKING:
     from dslint.engine.pool import Pool
@@ -26,7 +26,7 @@ class Runner:
         self._program, self._settings, self._memory = program, settings, memory
         self._may_fork = may_fork
 
-    def run(self, wave: list[Entry], guess: Callable[[], Iterable[Entry]] = tuple) -> list[Outcome]:
+    def run(self, wave: list[EntryPoint], guess: Callable[[], Iterable[EntryPoint]] = tuple) -> list[Outcome]:
         """`guess` gives the entries that later waves are likely to have."""
         program, memory = self._program, self._memory
         known = {entry: memory.recall(entry, program) for entry in wave}
@@ -45,7 +45,7 @@ class Runner:
             self._pool.close()
 
     @cached_property
-    def _pool(self) -> Pool[Entry, _Answer]:
+    def _pool(self) -> Pool[EntryPoint, _Answer]:
         # A project with no loader needs no interpreter.
         from dslint.engine.entry import outcome_of
         from dslint.engine.pool import Pool, process_count
@@ -53,15 +53,15 @@ class Runner:
         program, sources = self._program, self._program.sources
         known = len(sources.listings)
 
-        def work(entry: Entry) -> _Answer:
+        def work(entry: EntryPoint) -> _Answer:
             return outcome_of(program, entry, self._settings), list(
                 islice(sources.listings.items(), known, None)
             )
 
-        size = sum(len(sources[path].text) for path in program.search.leads)
+        size = sum(len(sources[path].text) for path in program.relevance.files)
         return Pool(
             work,
             process_count() if self._may_fork else 1,
             is_heavy=self._memory.is_empty and size > _HEAVY_CHARACTERS,
-            finish=self._memory.shelf.syntax.save,
+            finish=self._memory.source_cache.syntax.save,
         )

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dslint.analysis.records import LoaderRecord, Observations, Workers
 from dslint.checks.registry import findings
-from dslint.config import Settings
 from dslint.diagnostic import START_METHODS
 from dslint.engine.results import LoaderSite
+from dslint.settings.config import Settings
 
 _SOME_WORKERS = Workers("some", 2)
 

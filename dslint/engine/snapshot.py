@@ -10,7 +10,7 @@ from dslint.source.stamps import importable_names, stamp
 from dslint.storage import Storage, digest
 
 if TYPE_CHECKING:
-    from dslint.config import Settings
+    from dslint.settings.config import Settings
     from dslint.source.project import Project
 
 _KEY = "analysis"
@@ -32,7 +32,7 @@ class Inputs(NamedTuple):
     size: int
     """The characters in the project's files."""
     leading: Collection[str]
-    """The last part of the name of each module that has leads."""
+    """The last part of the name of each module that has relevant names."""
 
 
 def _state(

@@ -6,10 +6,10 @@ import re
 from collections.abc import Set
 from contextlib import closing
 
-from dslint.analysis.program import Program
 from dslint.checks.source import unreadable_source
 from dslint.diagnostic import Diagnostic
 from dslint.engine.results import ALWAYS_READ_BELOW
+from dslint.index.program import Program
 from dslint.syntax.limits import MAX_TOKENS
 
 _SHARED_ABOVE = 20_000_000
@@ -24,7 +24,7 @@ def syntax_errors(program: Program, parsed: Set[str], *, may_fork: bool) -> list
 
     def is_read(path: str) -> bool:
         text = sources[path].text
-        if path in program.search.leads:
+        if path in program.relevance.files:
             return True
         # A huge table that nothing needs is no fault.
         return len(text) < MAX_TOKENS and (size < ALWAYS_READ_BELOW or _looks_broken(text))

@@ -7,31 +7,32 @@ from contextlib import closing
 from functools import partial
 
 from dslint import libraries
-from dslint.analysis import entries
-from dslint.analysis.entries import Entry
-from dslint.analysis.program import Program
-from dslint.analysis.sources import Sources
 from dslint.checks.source import unreadable_source
-from dslint.config import Settings
+from dslint.diagnostic import Place
 from dslint.engine.memory import Memory
 from dslint.engine.results import SUPPRESSION_MARK, Analysis, Outcome, merge
 from dslint.engine.runner import Runner
 from dslint.engine.unread import syntax_errors
 from dslint.evidence import Finding
+from dslint.index import entry_points
+from dslint.index.entry_points import EntryPoint
+from dslint.index.program import Program
+from dslint.index.sources import Sources
+from dslint.settings.config import Settings
 from dslint.source.project import Project
 
 
 def analyse_project(
     project: Project, settings: Settings, memory: Memory, *, list_calls: bool, may_fork: bool
 ) -> Analysis:
-    program = Program(Sources(project, memory.shelf), libraries.load(settings.libraries))
+    program = Program(Sources(project, memory.source_cache), libraries.load(settings.libraries))
     memory.begin(program, settings)
     with closing(Runner(program, settings, memory, may_fork=may_fork)) as runner:
         outcomes = _explore(program, runner, exhaustive=memory.exhaustive)
     analysis = _gather(program, outcomes, settings, may_fork=may_fork)
     memory.save(program)
     if list_calls:
-        from dslint.analysis.loader_calls import loader_calls
+        from dslint.index.loader_calls import loader_calls
 
         return analysis._replace(loader_calls=tuple(loader_calls(program)))
     return analysis
@@ -64,24 +65,24 @@ def _explore(program: Program, runner: Runner, *, exhaustive: bool) -> list[Outc
     """Run entry points in waves, so that code is run with unknown arguments only as a last resort."""
     outcomes: list[Outcome] = []
 
-    def definitions(distance: int) -> Iterator[Entry]:
+    def definitions(distance: int) -> Iterator[EntryPoint]:
         entered = {place for outcome in outcomes for place in outcome.entered}
-        return entries.definitions(program, distance, entered)
+        return entry_points.definitions(program, distance, entered)
 
-    def seen() -> set[entries.Place]:
+    def seen() -> set[Place]:
         return {place for outcome in outcomes for place in (*outcome.received, *dict(outcome.alone))}
 
-    waves: list[Callable[[], Iterator[Entry]]] = [
-        partial(definitions, distance) for distance in range(entries.MAX_CALLER_DISTANCE, -1, -1)
+    waves: list[Callable[[], Iterator[EntryPoint]]] = [
+        partial(definitions, distance) for distance in range(entry_points.MAX_CALLER_DISTANCE, -1, -1)
     ]
-    waves.append(lambda: entries.datasets(program, seen()))
+    waves.append(lambda: entry_points.datasets(program, seen()))
     if exhaustive:
-        waves.append(lambda: entries.unselected(program, seen()))
+        waves.append(lambda: entry_points.unselected(program, seen()))
 
-    def still_to_come() -> list[Entry]:
+    def still_to_come() -> list[EntryPoint]:
         return [entry for wave in waves for entry in wave()]
 
-    scripts = list(entries.scripts(program))
+    scripts = list(entry_points.scripts(program))
     results = dict(zip(scripts, runner.run(scripts, still_to_come), strict=True))
     imported = {path for entry, result in results.items() for path in result.imported - {entry.path}}
     outcomes += [

@@ -13,8 +13,8 @@ from dslint.evidence import typed
 from dslint.fix.cst.imports import Imports
 from dslint.fix.cst.tree import Tree
 from dslint.fix.refusal import Refusal, require
+from dslint.project.run import Checked
 from dslint.report.display import relative_path
-from dslint.run import Checked
 from dslint.source.document import Document
 from dslint.source.project import matching
 

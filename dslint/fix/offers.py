@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from dslint.diagnostic import Diagnostic, Edit, Fix, Location
 from dslint.engine.edits.texts import script_text
 from dslint.fix.proposing import ROWS_TO_OFFER, answered, by_project, propose
-from dslint.run import Checked
+from dslint.project.run import Checked
 from dslint.source.document import Document
 from dslint.source.project import Project, matching
 from dslint.source.stamps import stamp

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 from dslint.diagnostic import Diagnostic, Fix
 from dslint.engine.deep_stack import run_with_deep_stack
 from dslint.fix.refusal import Refusal, require
+from dslint.project.run import Checked
 from dslint.report.display import relative_path
 from dslint.rulebook import RULES
-from dslint.run import Checked
 
 if TYPE_CHECKING:
     from dslint.fix.context import Context

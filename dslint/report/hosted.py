@@ -6,8 +6,8 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
-from dslint.baseline import entries_for
 from dslint.diagnostic import START_METHODS, Diagnostic, Location
+from dslint.project.baseline import entries_for
 from dslint.report.display import place, visible
 from dslint.source.document import Document
 from dslint.storage import digest

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from dslint.config import Overrides, Settings
 from dslint.diagnostic import Diagnostic
 from dslint.engine.memory import Memory
 from dslint.errors import DslintError
-from dslint.run import Checked, check_project
+from dslint.project.run import Checked, check_project
+from dslint.project.workspace import Job, plan
+from dslint.settings.config import Overrides, Settings
 from dslint.source.document import Document
 from dslint.source.globs import is_within
 from dslint.source.project import Project
-from dslint.workspace import Job, plan
 
 
 class Scope(NamedTuple):

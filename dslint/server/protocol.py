@@ -12,11 +12,11 @@ from pygls.lsp.server import LanguageServer
 from pygls.protocol import LanguageServerProtocol
 
 from dslint import __version__
-from dslint.analysis.data_files import SUFFIXES
-from dslint.config import SETTINGS_FILES
+from dslint.index.data_files import SUFFIXES
 from dslint.server import actions
 from dslint.server.documents import adopt_new_documents
 from dslint.server.session import Session
+from dslint.settings.config import SETTINGS_FILES
 
 _SOURCES = ("*.py", "*.ipynb", *(f"*{suffix}" for suffix in SUFFIXES))
 _NOTEBOOKS = types.NotebookDocumentSyncOptions(

@@ -10,8 +10,8 @@ from typing import Any
 from lsprotocol import converters, types
 
 from dslint.diagnostic import Diagnostic, Location, Related
+from dslint.project.run import Checked
 from dslint.report.lsp import as_lsp, lsp_range
-from dslint.run import Checked
 from dslint.server.buffers import Buffer
 from dslint.source.decoding import read_document
 from dslint.source.document import Cell, Document

@@ -61,7 +61,7 @@ class Display(NamedTuple):
     span: Location
 
 
-class Entry(NamedTuple):
+class DictEntry(NamedTuple):
     """One `key: value` of a dict; `**value` has no key."""
 
     key: Expr | None
@@ -70,7 +70,7 @@ class Entry(NamedTuple):
 
 
 class DictDisplay(NamedTuple):
-    entries: tuple[Entry, ...]
+    entries: tuple[DictEntry, ...]
     span: Location
 
 

@@ -210,12 +210,12 @@ class ExpressionLowering:
         self.take("}")
         return ir.DictDisplay(entries, self.span_from(start))
 
-    def _entry(self, node: Any) -> ir.Entry:
+    def _entry(self, node: Any) -> ir.DictEntry:
         if kind(node) == "StarredDictElement":
             self.take("**")
-            return ir.Entry(None, *self.placed(node.value))
+            return ir.DictEntry(None, *self.placed(node.value))
         key, start = self.expression(node.key), self._extent[0]
-        return ir.Entry(key, self.expression(node.value), self.cursor.span(start, self._extent[1]))
+        return ir.DictEntry(key, self.expression(node.value), self.cursor.span(start, self._extent[1]))
 
     def _operator(self, node: cst.CSTNode) -> str:
         name = kind(node)

@@ -9,13 +9,13 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from dslint.config import Overrides
 from dslint.diagnostic import Diagnostic
 from dslint.engine import LoaderSite
+from dslint.project.run import RunResult, run
 from dslint.report.display import relative_path, visible
-from dslint.run import RunResult, run
 from dslint.runtime import programs
 from dslint.runtime.programs import Program
+from dslint.settings.config import Overrides
 from dslint.verify.results import Verdict, VerificationReport
 from dslint.verify.trials import Options, verify
 from dslint.verify.verdicts import judged, places

@@ -4,10 +4,10 @@ import os
 
 import pytest
 
-from dslint.analysis.data_files import DataFiles
-from dslint.config import Settings
 from dslint.engine import analyse
 from dslint.engine.memory import Memory
+from dslint.index.data_files import DataFiles
+from dslint.settings.config import Settings
 from dslint.source.project import Project
 
 DATA = """

@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 
 import dslint
-from dslint.analysis import budget, choices, interpreter, runs, workers
+from dslint.analysis import interpreter, runs
+from dslint.analysis.core import choices
+from dslint.analysis.loading import budget, workers
 from dslint.analysis.language.calls import Calls
 
 CASES = Path(__file__).parents[1] / "cases"

@@ -3,8 +3,8 @@
 import pytest
 
 import dslint
-from dslint.analysis.import_text import imports
-from dslint.analysis.tidying import tidy
+from dslint.index.import_text import imports
+from dslint.index.tidying import tidy
 
 LOADING = """\
 from torch.utils.data import DataLoader

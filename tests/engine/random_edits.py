@@ -12,9 +12,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from dslint.config import Overrides
 from dslint.fix.offers import offered
-from dslint.run import run
+from dslint.project.run import run
+from dslint.settings.config import Overrides
 
 COMMENTS = [
     "# a note",

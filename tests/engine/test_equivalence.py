@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from dslint.config import Overrides
 from dslint.engine import analyse
 from dslint.engine.memory import Memory
-from dslint.run import run
-from dslint.workspace import plan
+from dslint.project.run import run
+from dslint.project.workspace import plan
+from dslint.settings.config import Overrides
 
 CASES = Path(__file__).parents[1] / "cases"
 NAMES = sorted(path.parent.name for path in CASES.glob("*/case.toml"))

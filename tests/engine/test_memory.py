@@ -2,9 +2,9 @@
 
 import pytest
 
-from dslint.config import Settings
 from dslint.engine import analyse
 from dslint.engine.memory import Memory
+from dslint.settings.config import Settings
 from dslint.source.project import Project
 from dslint.syntax.unit import Unit
 

@@ -6,9 +6,9 @@ import time
 
 import pytest
 
-from dslint.config import Overrides
 from dslint.engine import entry
-from dslint.run import run
+from dslint.project.run import run
+from dslint.settings.config import Overrides
 
 OTHER = "0123456789ab"
 ENTRY = "0" * 32

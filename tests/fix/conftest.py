@@ -6,7 +6,7 @@ import pytest
 
 import dslint
 from dslint.cli.fixing import mend_paths
-from dslint.config import Overrides
+from dslint.settings.config import Overrides
 
 
 def _findings(project, files, code):

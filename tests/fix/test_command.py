@@ -9,12 +9,12 @@ import pytest
 
 from dslint import Edit, Fix, Location
 from dslint.cli.fixing import mend_paths
-from dslint.config import Overrides
 from dslint.fix.apply import converge
 from dslint.fix.apply.encoding import rewrite
 from dslint.fix.apply.files import replace_file
 from dslint.fix.proposing import ROWS_TO_OFFER
 from dslint.fix.rules import cuda_in_worker
+from dslint.settings.config import Overrides
 
 ALL = ("--fix", "--unsafe-fixes")
 HEAD = "import torch\nfrom torch.utils.data import DataLoader\n"

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from dslint import DslintError, rulebook
-from dslint.config import Overrides, load_settings
+from dslint.settings.config import Overrides, load_settings
 
 DEFAULT = {rule.code for rule in rulebook.RULES if rule.default}
 GPU = {rule.code for rule in rulebook.RULES if rule.code.startswith("DSL1")}

@@ -3,8 +3,8 @@
 import pytest
 
 from dslint import Diagnostic, Location, Related
+from dslint.project.suppression import apply_suppressions
 from dslint.source.project import Project
-from dslint.suppression import apply_suppressions
 
 IGNORE = "# dslint: ignore[shared-handle]"
 SELECTED = {"DSL001", "DSL002", "DSL101", "DSL201"}

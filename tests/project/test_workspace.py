@@ -9,9 +9,9 @@ from types import SimpleNamespace
 import pytest
 
 from dslint import DslintError
-from dslint.config import Overrides
+from dslint.project.workspace import plan
+from dslint.settings.config import Overrides
 from dslint.source import globs
-from dslint.workspace import plan
 
 
 @pytest.fixture

@@ -63,7 +63,7 @@ with (first() as f, second.cm):
 PACKAGE = Path(dslint.__file__).parent
 SOURCES = {"awkward": AWKWARD, "no final newline": "def f():\n    return g(x)"} | {
     name: (PACKAGE / name).read_text(encoding="utf-8")
-    for name in ("syntax/unit.py", "syntax/outline.py", "analysis/values.py", "config.py")
+    for name in ("syntax/unit.py", "syntax/outline.py", "analysis/core/values.py", "settings/config.py")
 }
 each_source = pytest.mark.parametrize("source", SOURCES.values(), ids=SOURCES)
 

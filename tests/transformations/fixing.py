@@ -1,9 +1,9 @@
 """Check that fixing a project ends in one run, and leaves code that parses."""
 
-from dslint.config import Overrides
 from dslint.fix.apply.converge import mend
 from dslint.fix.apply.files import replace_file
-from dslint.workspace import plan
+from dslint.project.workspace import plan
+from dslint.settings.config import Overrides
 
 from .programs import Program
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from dslint.analysis.arguments import Arguments, Native
-from dslint.analysis.choices import choose, may_be_missing, options_of, or_else, present
-from dslint.analysis.part import Part
-from dslint.analysis.values import (
+from dslint.analysis.core.arguments import Arguments, Native
+from dslint.analysis.core.choices import choose, may_be_missing, options_of, or_else, present
+from dslint.analysis.core.values import (
     FALSE,
     FROM_UNSEEN,
     MISSING,
@@ -16,7 +15,6 @@ from dslint.analysis.values import (
     Class,
     Const,
     Descriptor,
-    Device,
     External,
     Function,
     Instance,
@@ -24,16 +22,15 @@ from dslint.analysis.values import (
     Member,
     Memoized,
     Module,
-    Resource,
     Sequence,
     Store,
     Super,
-    Tensor,
     Text,
     Unknown,
     Value,
     folder_above,
 )
+from dslint.analysis.language.part import Part
 from dslint.diagnostic import Location
 
 
@@ -48,7 +45,7 @@ class Attributes(Part):
             if name == "__dict__":
                 vm.imports.run(owner)
                 return Mapping(owner)
-            return vm.workers.read_global(owner, name, vm.imports.attribute(owner, name), span)
+            return vm.names.read_global(owner, name, vm.imports.attribute(owner, name), span)
         if isinstance(owner, Class):
             return self._of_class(owner, name, span)
         if isinstance(owner, Super):
@@ -68,11 +65,9 @@ class Attributes(Part):
     def _of_library_value(self, owner: Value, name: str, span: Location) -> Value:
         vm = self.vm
         if isinstance(owner, External):
-            return vm.library.attribute(owner, name)
-        if isinstance(owner, (Tensor, Device)):
-            return vm.gpu.attribute(owner, name, span)
-        if isinstance(owner, Resource):
-            return vm.handles.attribute(owner, name, span)
+            return vm.externals.attribute(owner, name)
+        if provided := vm.foreign.attribute(owner, name, span):
+            return provided
         if isinstance(owner, Descriptor) and name == "setter":
             return Native(lambda arguments, _: Descriptor(owner.kind, owner.function, arguments.get(0)))
         if isinstance(owner, Function) and name in ("__name__", "__qualname__"):
@@ -80,10 +75,6 @@ class Attributes(Part):
         if isinstance(owner, Text) and owner.spelling and name in ("parent", "parents"):
             above = [folder_above(owner, levels, is_path=True) for levels in range(1, 8)]
             return above[0] if name == "parent" else Sequence("tuple", above)
-        if name == "is_cuda":
-            return FALSE  # nothing is taken to be on the GPU without evidence
-        if vm.worker and name == "type" and isinstance(owner, Member) and owner.name == "device":
-            return Const("cpu")
         if isinstance(owner, Unknown):
             member = owner.answers.get(name)
             if member is None:
@@ -102,11 +93,10 @@ class Attributes(Part):
 
     def _of_instance(self, owner: Instance, name: str, span: Location) -> Value:
         vm = self.vm
-        if owner in vm.file_history.accesses:
-            vm.file_history.accesses[owner].add((name, span))
+        vm.events.on_access(owner, name, span)
         own = self.state.read(owner, name)
         if not may_be_missing(own):
-            return vm.effects.read(owner, name, own, span)
+            return vm.load(owner, name, own, span)
         shared = MISSING if owner.is_unread else self.in_lineage(owner.lineage, name)
         if shared is not MISSING:
             self._note_class_attribute(owner.lineage, name, shared, span)
@@ -117,11 +107,10 @@ class Attributes(Part):
             return Mapping(owner)
         if name == "__class__":
             return owner.cls
-        provided = vm.gpu.module_attribute(owner, name, span)
-        if provided:
+        if provided := vm.foreign.attribute(owner, name, span):
             return provided
         if not name.startswith("__") and (
-            fallback := vm.calls.special(owner, "__getattr__", span, Const(name))
+            fallback := vm.calls.call_dunder(owner, "__getattr__", span, Const(name))
         ):
             return fallback
         vm.misses += 1
@@ -166,7 +155,7 @@ class Attributes(Part):
     ) -> None:
         if not isinstance(value, (Function, Descriptor)):
             home = next(base for base in lineage if isinstance(base, Class) and name in base.slots)
-            self.vm.effects.read(home, name, value, span)
+            self.vm.events.on_read(home, name, value, span)
 
     def _of_super(self, proxy: Super, name: str, span: Location) -> Value:
         receiver = proxy.receiver
@@ -187,7 +176,7 @@ class Attributes(Part):
         if self.in_lineage(owner.lineage, name) is not MISSING:
             return TRUE
         is_open = any(
-            not isinstance(base, Class) and not self.vm.datasets.is_bare(base) for base in owner.lineage
+            not isinstance(base, Class) and not self.vm.externals.is_bare(base) for base in owner.lineage
         )
         absent = Unknown() if is_open else FALSE
         own = self.state.read(owner, name)
@@ -198,8 +187,7 @@ class Attributes(Part):
         if isinstance(owner, Choice):
             return self.state.each(owner, lambda item: self.set(item, name, value, span))
         if isinstance(owner, Instance):
-            if owner in vm.file_history.accesses:
-                vm.file_history.accesses[owner].add((name, span))
+            vm.events.on_access(owner, name, span)
             shared = self.in_lineage(owner.lineage, name)
             if isinstance(shared, Descriptor) and shared.setter and value is not MISSING:
                 return vm.calls.call(shared.setter, Arguments(owner, value), span)
@@ -208,7 +196,7 @@ class Attributes(Part):
         elif isinstance(owner, Module):
             vm.imports.run(owner)
         elif isinstance(owner, External):
-            vm.pickling.replaced(vm.library.attribute(owner, name), value, span)
+            vm.events.on_patch(vm.externals.attribute(owner, name), value, span)
         if isinstance(owner, Store) and not isinstance(owner, External):
             vm.store(owner.home if isinstance(owner, Mapping) else owner, name, value, span)
         return NONE

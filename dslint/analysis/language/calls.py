@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from functools import partial
 
-from dslint.analysis.arguments import Arguments, Native, Partial
-from dslint.analysis.choices import choose, either, is_simple, may_be_missing, or_else, present
-from dslint.analysis.frames import Frame
-from dslint.analysis.language.statements import Flow
-from dslint.analysis.part import Part
-from dslint.analysis.values import (
+from dslint.analysis.core.arguments import Arguments, Native, Partial
+from dslint.analysis.core.choices import choose, either, is_simple, may_be_missing, or_else, present
+from dslint.analysis.core.frames import Frame
+from dslint.analysis.core.values import (
     FROM_CUT_OFF,
     FROM_UNSEEN,
     MISSING,
@@ -21,22 +19,21 @@ from dslint.analysis.values import (
     Const,
     Descriptor,
     Elements,
-    External,
     Function,
     Instance,
     Mapping,
-    Member,
     Memoized,
     Scope,
     Sequence,
     Stream,
-    Tensor,
     Unknown,
     Value,
     Write,
     option,
     taint_of,
 )
+from dslint.analysis.language.part import Part
+from dslint.analysis.language.statements import Flow
 from dslint.diagnostic import Location
 
 _MAX_CALLS_INSIDE_ITSELF = 4
@@ -53,10 +50,6 @@ class Calls(Part):
             return self._function(callee, arguments, span)
         if isinstance(callee, Bound):
             return self.call(callee.function, arguments.shifted([callee.receiver]), span)
-        if isinstance(callee, External):
-            return vm.library.call(callee.name, arguments, span)
-        if isinstance(callee, Member):
-            return vm.library.call_member(callee.receiver, callee.name, arguments, span)
         if isinstance(callee, Choice):
             return self.state.each(callee, lambda item: self.call(item, arguments, span))
         if isinstance(callee, Class):
@@ -75,13 +68,16 @@ class Calls(Part):
             return self.call(callee.function, arguments, span)
         if isinstance(callee, Memoized):
             return self._memoized(callee, arguments, span)
-        if isinstance(callee, Tensor):
-            return vm.gpu.forward(callee, arguments, span)
-        if vm.worker and callee.taint & FROM_CUT_OFF and type(callee) is Unknown:
-            vm.worker.is_cut_off = True
-        return vm.library.unknown_call(arguments, span, callee.taint)
+        return vm.foreign.call(callee, arguments, span)
 
-    def special(self, receiver: Value, name: str, span: Location, *given: Value) -> Value | None:
+    def unknown(
+        self, arguments: Arguments, span: Location, taint: int = 0, *, is_seen: bool = False
+    ) -> Value:
+        """The result of a call that is not followed."""
+        taint |= self.vm.foreign.consume(arguments.values(), span)
+        return Unknown(taint if is_seen else taint | FROM_UNSEEN)
+
+    def call_dunder(self, receiver: Value, name: str, span: Location, *given: Value) -> Value | None:
         """Call a method that the program defines for `receiver`; None if it defines none."""
         return self.method(receiver, name, Arguments(*given), span)
 
@@ -95,11 +91,13 @@ class Calls(Part):
     def _object(self, instance: Instance, arguments: Arguments, span: Location) -> Value:
         # A `__call__` that is itself an object can lead back here without entering any function.
         if self._objects.count(instance) >= _MAX_CALLS_INSIDE_ITSELF:
-            self.vm.cut_offs.skipped(None, arguments)
-            return self.vm.library.unknown_call(arguments, span)
+            self.vm.events.on_skipped_call(None, arguments)
+            return self.unknown(arguments, span)
         self._objects.append(instance)
         try:
-            return self.vm.datasets.call_object(instance, arguments, span)
+            return self.method(instance, "__call__", arguments, span) or self.vm.foreign.call(
+                instance, arguments, span
+            )
         finally:
             self._objects.pop()
 
@@ -119,7 +117,7 @@ class Calls(Part):
             result = vm.summaries.call(
                 function, arguments, partial(self._returned, function, arguments, span)
             )
-            return result or vm.library.unknown_call(arguments, span, self._taint_of_refusal())
+            return result or self.unknown(arguments, span, self._taint_of_refusal())
 
         def produce(consumer: Location) -> Elements:
             item = vm.summaries.call(
@@ -132,8 +130,8 @@ class Calls(Part):
         return Stream(produce, span, arguments.values(), self.tables.handles["generator"])
 
     def _taint_of_refusal(self) -> int:
-        """A worker notes its own cut-offs. The main process's show in what they return."""
-        return FROM_CUT_OFF if self.vm.budget.was_cut_off and not self.vm.worker else 0
+        """A child process is marked as a whole. The main process's show in what they return."""
+        return FROM_CUT_OFF if self.vm.budget.was_cut_off and not self.vm.child else 0
 
     def _returned(self, function: Function, arguments: Arguments, span: Location) -> Value | None:
         frame = self._run(function, arguments, span)
@@ -152,8 +150,7 @@ class Calls(Part):
             return None
         node = function.node
         self.entered.add(node.span)
-        if vm.worker:
-            vm.worker.entered.add(node.span)
+        vm.events.on_call(function)
         frame = Frame(Scope(function.scope), function.module, vm.frame, span, function)
         frame.receiver, frame.entered = receiver, state.path
         self._bind(function, arguments, frame.scope, span)

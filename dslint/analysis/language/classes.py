@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from dslint.analysis.arguments import Arguments
-from dslint.analysis.choices import may_be_missing, or_else, possibilities
-from dslint.analysis.frames import Frame
-from dslint.analysis.language.calls import unpassed
-from dslint.analysis.part import Part
-from dslint.analysis.values import (
+from dslint.analysis.core.arguments import Arguments
+from dslint.analysis.core.choices import may_be_missing, or_else, possibilities
+from dslint.analysis.core.frames import Frame
+from dslint.analysis.core.values import (
     MISSING,
     NONE,
     Class,
@@ -25,6 +23,8 @@ from dslint.analysis.values import (
     Value,
     tick,
 )
+from dslint.analysis.language.calls import unpassed
+from dslint.analysis.language.part import Part
 from dslint.diagnostic import Location
 from dslint.syntax import ir
 
@@ -39,9 +39,6 @@ class Field(Value):
 
 
 class Classes(Part):
-    def prepare(self) -> None:
-        self._modules_being_built = 0
-
     def define(self, node: ir.Definition) -> None:
         vm = self.vm
         frame = vm.frame
@@ -131,7 +128,7 @@ class Classes(Part):
             ]
             bases += [base if isinstance(base, (Class, Unknown)) else Unknown() for base in options[:1]]
         cls.lineage += _linearise(bases)
-        cls.has_fields = any(vm.library.role_of(base) == "record-base" for base in cls.lineage)
+        cls.has_fields = any(vm.externals.role_of(base) == "record-base" for base in cls.lineage)
         body = Frame(cls, frame.module, frame)
         body.as_of = frame.as_of
         with vm.running(body):
@@ -142,19 +139,9 @@ class Classes(Part):
         vm = self.vm
         instance = Instance(cls, span)
         vm.calls.entered.add(cls.span)
-        is_module = vm.gpu.is_module(instance)
-        if is_module:
-            vm.gpu.place_new(instance, None, span)
-        # The layers inside a network are most of a project's code, and none of its data loading.
-        if is_module and self._modules_being_built and not vm.datasets.is_dataset(instance):
-            instance.is_unread = True
-            return instance
-        self._modules_being_built += is_module
-        try:
-            self.initialise(instance, cls.lineage, arguments, span)
-        finally:
-            self._modules_being_built -= is_module
-        vm.datasets.made(instance)
+        vm.foreign.construct(instance, lambda: self.initialise(instance, cls.lineage, arguments, span))
+        if not instance.is_unread:
+            vm.events.on_instance(instance, None)
         return instance
 
     def initialise(
@@ -168,7 +155,7 @@ class Classes(Part):
                     return vm.calls.call(vm.names.read(base, "__init__"), arguments.shifted([instance]), span)
                 if base.has_fields:
                     return self._fill_fields(instance, base, arguments, span)
-            elif isinstance(base, External) and vm.datasets.initialise(instance, base, arguments, span):
+            elif isinstance(base, External) and vm.foreign.initialise(instance, base, arguments, span):
                 break
         return NONE
 
@@ -192,7 +179,7 @@ class Classes(Part):
                 )
                 value = or_else(value, unpassed(default, is_open=arguments.more_named))
             vm.store(instance, name, value, span)
-        vm.calls.special(instance, "__post_init__", span)
+        vm.calls.call_dunder(instance, "__post_init__", span)
         return NONE
 
 

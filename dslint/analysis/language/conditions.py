@@ -6,9 +6,8 @@ import operator
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
-from dslint.analysis.choices import choose, conflicts, options_of, possibilities
-from dslint.analysis.part import Part
-from dslint.analysis.values import (
+from dslint.analysis.core.choices import choose, conflicts, options_of, possibilities
+from dslint.analysis.core.values import (
     ALWAYS,
     FALSE,
     MISSING,
@@ -18,7 +17,6 @@ from dslint.analysis.values import (
     Choice,
     Class,
     Const,
-    Device,
     External,
     Guard,
     Instance,
@@ -30,6 +28,7 @@ from dslint.analysis.values import (
     Value,
     tick,
 )
+from dslint.analysis.language.part import Part
 from dslint.diagnostic import Location
 
 _ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
@@ -174,11 +173,7 @@ class Conditions(Part):
         if not isinstance(right, Const):
             if left is right:
                 return TRUE
-            if (
-                isinstance(left, Device)
-                and isinstance(right, Device)
-                and (left.gpu is None) != (right.gpu is None)
-            ):
+            if left.type_name and left.type_name == right.type_name and left.signature() != right.signature():
                 return FALSE
             return FALSE if isinstance(left, Class) and isinstance(right, Class) else Unknown(taint)
         if isinstance(left, Const):
@@ -239,10 +234,10 @@ class Conditions(Part):
             if kind in value.lineage:
                 return True
             is_builtin = isinstance(kind, External) and kind.name.startswith("builtins.")
-            is_known = all(isinstance(base, Class) or self.vm.library.knows(base) for base in value.lineage)
+            is_known = all(isinstance(base, Class) or self.vm.externals.knows(base) for base in value.lineage)
             return False if isinstance(kind, Class) or (is_builtin and is_known) else None
-        if self.vm.library.role_of(kind) == "gpu-tensor":
-            return self.vm.gpu.origin(value) is not MISSING
+        if (known := self.vm.foreign.is_instance(value, kind)) is not None:
+            return known
         own = _type_name(value)
         if own is None or not isinstance(kind, (Class, External)):
             return None
@@ -263,9 +258,7 @@ def _type_name(value: Value) -> str | None:
         return "builtins.dict"
     if isinstance(value, Tensor) and not value.may_be_module:
         return "torch.Tensor"
-    if isinstance(value, Device):
-        return "torch.device"
-    return None
+    return value.type_name
 
 
 def _equalities(value: Unknown) -> list[tuple[Any, Unknown]]:

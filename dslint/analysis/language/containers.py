@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import Any
 
-from dslint.analysis.arguments import Arguments
-from dslint.analysis.choices import (
+from dslint.analysis.core.arguments import Arguments
+from dslint.analysis.core.choices import (
     choose,
     either,
     is_simple,
@@ -15,11 +15,8 @@ from dslint.analysis.choices import (
     options_of,
     present,
 )
-from dslint.analysis.language.expressions import SliceKey
-from dslint.analysis.part import Part
-from dslint.analysis.values import (
+from dslint.analysis.core.values import (
     FROM_FOREIGN_STREAM,
-    FROM_INDEX,
     FROM_LOOP,
     FROM_UNSEEN,
     MISSING,
@@ -31,11 +28,8 @@ from dslint.analysis.values import (
     External,
     Instance,
     Mapping,
-    Member,
-    Resource,
     Sequence,
     Stream,
-    Tensor,
     Unknown,
     Value,
     is_opaque,
@@ -45,6 +39,8 @@ from dslint.analysis.values import (
     text_of,
     tick,
 )
+from dslint.analysis.language.expressions import SliceKey
+from dslint.analysis.language.part import Part
 from dslint.diagnostic import Location
 
 _MAX_ITEMS = 64
@@ -88,7 +84,7 @@ class Containers(Part):
         if isinstance(value, (Sequence, Mapping)) and (size := self.size(value)) is not None:
             return Const(size)
         if isinstance(value, Instance):
-            self.vm.datasets.measure(value, span)
+            self.vm.foreign.measure(value, span)
         return number(value.taint & ~FROM_FOREIGN_STREAM)
 
     def _as_tuple(self, value: Value, method: str) -> Value:
@@ -107,8 +103,7 @@ class Containers(Part):
     def iterate(self, value: Value, span: Location) -> Elements:
         vm = self.vm
         value = self._as_tuple(value, "__iter__")
-        if vm.worker and not isinstance(value, (Choice, Instance)):
-            vm.worker.sharding.iterated(value)
+        vm.events.on_iterate(value)
         if isinstance(value, Sequence):
             items, exact = self.elements(value)
             return (
@@ -127,8 +122,6 @@ class Containers(Part):
             finally:
                 value.running = False
         if isinstance(value, Choice):
-            if vm.worker and sum(isinstance(item, Instance) for _, item in value.options) > 1:
-                vm.worker.sharding.has_unseen_source = True  # the one that is meant may split itself
             lists = self.state.each(value, lambda item: self.sequence("list", self.iterate(item, span)))
             found = [(guard, self.iterate(item, span)) for guard, item in options_of(lists)]
             if len({len(part.items) for _, part in found}) == 1 and all(part.exact for _, part in found):
@@ -139,17 +132,8 @@ class Containers(Part):
             return Elements(
                 [choose([(guard, item)]) for guard, part in found for item in part.items], exact=False
             )
-        return Elements([self._element_of_object(value, span)], exact=False)
-
-    def _element_of_object(self, value: Value, span: Location) -> Value:
-        vm = self.vm
-        if isinstance(value, Instance):
-            return vm.datasets.iterate(value, span)
-        if isinstance(value, Resource):
-            return vm.handles.part(value, "iter", span) or Unknown(value.taint)
-        if isinstance(value, Tensor):
-            return vm.gpu.derive([value], span)
-        return Unknown(value.taint | FROM_LOOP | (FROM_FOREIGN_STREAM if value.taint & FROM_UNSEEN else 0))
+        taint = value.taint | FROM_LOOP | (FROM_FOREIGN_STREAM if value.taint & FROM_UNSEEN else 0)
+        return Elements([vm.foreign.element(value, span) or Unknown(taint)], exact=False)
 
     def any_element(self, value: Value, span: Location) -> Value:
         element = either(self.iterate(value, span).items)
@@ -185,27 +169,16 @@ class Containers(Part):
         container = self._as_tuple(container, "__getitem__")
         if isinstance(container, Choice):
             return self.state.each(container, lambda item: self.get_item(item, key, span))
-        if vm.worker and key.taint:
-            vm.worker.sharding.picked(container, key)
-            if key.taint & FROM_INDEX:
-                whole = (
-                    container.receiver
-                    if isinstance(container, Member) and container.name in ("iloc", "loc")
-                    else container
-                )
-                vm.worker.indexed.setdefault(whole, span)
+        if key.taint:
+            vm.events.on_subscript(container, key, span)
         if isinstance(container, Mapping):
             return vm.mappings.get_item(container, key, span)
         if isinstance(container, Sequence):
             return self._get_from_sequence(container, key)
-        if isinstance(container, Instance):
-            return vm.datasets.get_item(container, key, span)
-        if isinstance(container, Resource):
-            return vm.handles.get_item(container, key, span)
-        if isinstance(container, Tensor):
-            return vm.gpu.derive([container], span, key.taint)
+        if item := vm.foreign.get_item(container, key, span):
+            return item
         if isinstance(container, Class) or (
-            isinstance(container, External) and vm.library.is_class(container)
+            isinstance(container, External) and vm.externals.is_class(container)
         ):
             return container  # a generic class with its type arguments
         if isinstance(container, Unknown) and (name := text_of(key)) is not None:
@@ -240,8 +213,7 @@ class Containers(Part):
 
     def set_item(self, container: Value, key: Value, value: Value, span: Location) -> Value:
         vm = self.vm
-        if isinstance(container, (Mapping, Sequence)):
-            vm.effects.cache(container, key, value, span)
+        vm.events.on_set_item(container, key, value, span)
         if isinstance(container, Choice):
             self.state.each(container, lambda item: self.set_item(item, key, value, span))
         elif isinstance(container, Mapping):
@@ -250,11 +222,11 @@ class Containers(Part):
             self._set_in_sequence(container, key, value, span)
         elif isinstance(container, Instance):
             if value is MISSING:
-                vm.calls.special(container, "__delitem__", span, key)
-            elif not vm.calls.special(container, "__setitem__", span, key, value) and (name := text_of(key)):
+                vm.calls.call_dunder(container, "__delitem__", span, key)
+            elif not vm.calls.call_dunder(container, "__setitem__", span, key, value) and (
+                name := text_of(key)
+            ):
                 vm.store(container, name, value, span)
-        elif isinstance(container, External):
-            vm.pickling.changed(container, span)
         elif is_opaque(container) and (name := text_of(key)) is not None:
             vm.store(container, name, value, span)
         return NONE
@@ -287,7 +259,7 @@ class Containers(Part):
         if not is_full or (not is_simple(value) and len(sequence.slots) < 2 * _MAX_ITEMS):
             self.vm.store(sequence, -tick(), value, span)
         elif not is_simple(value):
-            self.vm.cut_offs.skipped(None, Arguments(sequence))
+            self.vm.events.on_skipped_call(None, Arguments(sequence))
 
     def extend(self, sequence: Sequence, source: Value, span: Location) -> None:
         items, exact = self.iterate(source, span)
@@ -298,7 +270,7 @@ class Containers(Part):
     def method(self, sequence: Sequence, name: str, arguments: Arguments, span: Location) -> Value:
         given = arguments.positional
         if name in ("append", "add", "extend"):
-            self.vm.effects.accumulate(sequence, "", span)
+            self.vm.events.on_accumulate(sequence, "", span)
         if name in ("append", "add", "appendleft", "insert") and given:
             sequence.exact &= name == "append"
             self.append(sequence, given[-1], span)

@@ -6,12 +6,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from dslint.analysis.arguments import Arguments
-from dslint.analysis.choices import choose, options_of, present
-from dslint.analysis.language.conditions import Test
-from dslint.analysis.language.statements import Flow
-from dslint.analysis.part import Part
-from dslint.analysis.values import (
+from dslint.analysis.core.arguments import Arguments
+from dslint.analysis.core.choices import choose, options_of, present
+from dslint.analysis.core.values import (
     FROM_UNSEEN,
     MISSING,
     NEVER,
@@ -25,6 +22,9 @@ from dslint.analysis.values import (
     Value,
     taint_of,
 )
+from dslint.analysis.language.conditions import Test
+from dslint.analysis.language.part import Part
+from dslint.analysis.language.statements import Flow
 from dslint.diagnostic import Location
 from dslint.syntax import ir
 
@@ -78,8 +78,7 @@ class Expressions(Part):
 
     def test(self, node: ir.Expr) -> Test:
         value = self.evaluate(node)
-        if self.vm.worker:
-            self.vm.worker.sharding.steered(value.taint)
+        self.vm.events.on_branch(value)
         return self.vm.conditions.test(value)
 
     def call(self, node: ir.Call, *, is_discarded: bool = False) -> Value:
@@ -163,9 +162,8 @@ class Expressions(Part):
         value = self.evaluate(node.value)
         items = self.vm.containers.iterate(value, node.span).items if node.delegates else [value]
         frame.yields += items
-        if self.vm.worker:
-            for item in items:
-                self.vm.worker.sharding.yielded(item)
+        for item in items:
+            self.vm.events.on_yield(item)
         return Unknown()
 
     def _comprehension(self, node: ir.Comprehension) -> Value:
@@ -217,7 +215,9 @@ class Expressions(Part):
             vm.statements.assign(clause.target, item, clause.span)
             return passed(0)
 
-        started = len(vm.loaders.started)
+        vm.events.on_for()
         elements = vm.containers.iterate(source, clause.span)
-        with vm.loaders.feeding(started):
-            return vm.statements.repeat(elements, body)
+        vm.events.on_for_body()
+        flow = vm.statements.repeat(elements, body)
+        vm.events.on_for_end()
+        return flow

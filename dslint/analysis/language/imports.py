@@ -4,12 +4,9 @@ from __future__ import annotations
 
 import os
 
-from dslint.analysis.choices import present
-from dslint.analysis.frames import Frame
-from dslint.analysis.language.conditions import MainOnly
-from dslint.analysis.part import Part
-from dslint.analysis.resolver import AddedFolders, Found
-from dslint.analysis.values import (
+from dslint.analysis.core.choices import present
+from dslint.analysis.core.frames import Frame
+from dslint.analysis.core.values import (
     FROM_UNSEEN,
     MISSING,
     Const,
@@ -20,7 +17,10 @@ from dslint.analysis.values import (
     Unknown,
     Value,
 )
+from dslint.analysis.language.conditions import MainOnly
+from dslint.analysis.language.part import Part
 from dslint.diagnostic import Location
+from dslint.index.resolver import AddedFolders, Found
 from dslint.syntax import ir
 
 _MAX_STARRED_MODULES = 60
@@ -81,7 +81,7 @@ class Imports(Part):
                 return (
                     locate(top, rest.partition(".")[0])
                     if isinstance(whole, Module)
-                    else self.vm.library.external(top)
+                    else self.vm.externals.named(top)
                 )
             source = locate(node.module, node.name)
             if isinstance(source, Module):
@@ -109,7 +109,7 @@ class Imports(Part):
             name, level, importer.path or self.vm.path, self.vm.path, wanted, added or self.added_folders
         )
         if found is None:
-            return Unknown(FROM_UNSEEN) if level else self.vm.library.external(name)
+            return Unknown(FROM_UNSEEN) if level else self.vm.externals.named(name)
         is_new = found not in self._modules
         module = self._module(found)
         if is_new:
@@ -172,7 +172,7 @@ class Imports(Part):
                 if value is MISSING:
                     value = self.starred(source, name, searched)
             elif isinstance(source, External):
-                value = self.vm.library.exported(source, name)
+                value = self.vm.externals.exported(source, name)
             if value is not MISSING:
                 return value
         return MISSING

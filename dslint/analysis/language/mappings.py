@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Hashable
 
-from dslint.analysis.arguments import Arguments
-from dslint.analysis.choices import (
+from dslint.analysis.core.arguments import Arguments
+from dslint.analysis.core.choices import (
     choose,
     is_simple,
     may_be_missing,
@@ -16,8 +16,7 @@ from dslint.analysis.choices import (
     possibilities,
     present,
 )
-from dslint.analysis.part import Part
-from dslint.analysis.values import (
+from dslint.analysis.core.values import (
     ALWAYS,
     FALSE,
     FROM_LOOP,
@@ -39,6 +38,7 @@ from dslint.analysis.values import (
     Value,
     is_opaque,
 )
+from dslint.analysis.language.part import Part
 from dslint.diagnostic import Location
 
 _MAX_KEYS = 400
@@ -138,7 +138,7 @@ class Mappings(Part):
             return self.vm.imports.attribute(mapping.home, token)
         candidates: list[tuple[Guard, Value]] = []
         if isinstance(mapping.home, Module) and type(key) is not Text:
-            candidates += self.vm.lookups.members(mapping.home, key)
+            candidates += self.vm.foreign.members(mapping.home, key)
         for stored, value in self.entries(mapping):
             if isinstance(mapping.home, Instance) and isinstance(token, str):
                 break  # attributes set under unknown names are not the ones that a class spells out
@@ -158,7 +158,7 @@ class Mappings(Part):
     def get_item(self, mapping: Mapping, key: Value, span: Location) -> Value:
         found = present(self.find(mapping, key))
         if found is not MISSING:
-            found = self.vm.effects.read(mapping.home, self.token(key), found, span)
+            found = self.vm.load(mapping.home, self.token(key), found, span)
             if (
                 key.taint
                 and is_simple(found)
@@ -185,7 +185,7 @@ class Mappings(Part):
         ):
             mapping.exact = False
             if not is_simple(value):
-                self.vm.cut_offs.skipped(None, Arguments(mapping))
+                self.vm.events.on_skipped_call(None, Arguments(mapping))
             return
         if not _is_constant(token):
             # An unknown key is most likely each key in turn: what it replaces or deletes is gone.
@@ -210,7 +210,7 @@ class Mappings(Part):
                 key, value = self.vm.containers.unpack(pair, 2, None, span)
                 self.put(mapping, key, value, span)
         else:
-            self.vm.library.consume([source], span)
+            self.vm.foreign.consume([source], span)
             mapping.exact = False
         return NONE
 
@@ -281,7 +281,7 @@ class Mappings(Part):
         if (
             name != "keys"
             and isinstance(mapping.home, Module)
-            and (offered := self.vm.lookups.offered(mapping.home))
+            and (offered := self.vm.foreign.offered(mapping.home))
         ):
             members = [Sequence("tuple", [Const(key), value]) for key, value in offered.items()]
             return Elements([*members] if name == "items" else [*offered.values()], exact=False)

@@ -5,9 +5,8 @@ from __future__ import annotations
 import builtins
 from collections.abc import Callable
 
-from dslint.analysis.choices import choose, may_be_missing, narrow, present
-from dslint.analysis.part import Part
-from dslint.analysis.values import (
+from dslint.analysis.core.choices import choose, may_be_missing, narrow, present
+from dslint.analysis.core.values import (
     FROM_UNSEEN,
     MISSING,
     Choice,
@@ -19,6 +18,7 @@ from dslint.analysis.values import (
     Value,
     tick,
 )
+from dslint.analysis.language.part import Part
 from dslint.diagnostic import Location
 
 _BUILTINS = frozenset(dir(builtins))
@@ -58,13 +58,17 @@ class Names(Part):
                     value = present(self.force(narrow(value, self.state.path)))
                 if value is not MISSING:
                     if type(scope) is Module:
-                        return self.vm.workers.read_global(scope, name, value, span)
+                        return self.read_global(scope, name, value, span)
                     return value
             scope = scope.parent
         if name in _BUILTINS and not name.startswith("__"):
-            return self.vm.library.external(f"builtins.{name}")
+            return self.vm.externals.named(f"builtins.{name}")
         value = self.vm.imports.starred(frame.module, name)
         return self._undefined.answer((frame.module, name)) if value is MISSING else value
+
+    def read_global(self, module: Module, name: str, value: Value, span: Location) -> Value:
+        self.vm.events.on_global(module, value, span)
+        return self.vm.load(module, name, value, span)
 
     def bind(self, name: str, value: Value, span: Location) -> None:
         scope = self._home(name)

@@ -7,19 +7,15 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from dslint.analysis.arguments import Arguments
-from dslint.analysis.choices import options_of
-from dslint.analysis.part import Part
-from dslint.analysis.values import (
+from dslint.analysis.core.arguments import Arguments
+from dslint.analysis.core.choices import options_of
+from dslint.analysis.core.values import (
     FROM_UNSEEN,
     Choice,
     Const,
-    Device,
     Elements,
-    Instance,
     Mapping,
     Sequence,
-    Tensor,
     Text,
     Unknown,
     Value,
@@ -27,6 +23,7 @@ from dslint.analysis.values import (
     taint_of,
     text_of,
 )
+from dslint.analysis.language.part import Part
 from dslint.diagnostic import Location
 
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
@@ -60,13 +57,7 @@ _MAX_TEXT = 400
 
 
 def pieces_of(value: Value) -> tuple[str | None, ...]:
-    if isinstance(value, Const):
-        return (str(value.value),)
-    if isinstance(value, Text):
-        return value.pieces
-    if isinstance(value, Device):
-        return ("cpu",) if value.gpu is None else ("cuda",)
-    return (None,)
+    return (str(value.value),) if isinstance(value, Const) else value.pieces
 
 
 class Operators(Part):
@@ -80,12 +71,8 @@ class Operators(Part):
 
     def _binary(self, name: str, left: Value, right: Value, span: Location) -> Value:
         vm = self.vm
-        if isinstance(left, Tensor) or isinstance(right, Tensor):
-            return vm.gpu.derive([left, right], span)
-        if name == "Add" and (isinstance(left, Instance) or isinstance(right, Instance)):
-            return vm.calls.special(left, "__add__", span, right) or vm.datasets.concatenated(
-                left, right, span
-            )
+        if result := vm.foreign.binary(name, left, right, span):
+            return result
         if isinstance(left, Sequence) or isinstance(right, Sequence):
             if text_of(left) is None:
                 return self._sequences(name, left, right, span)
@@ -173,7 +160,9 @@ class Operators(Part):
             return self.fill_in(text, given)
         if isinstance(text, Text):
             if text.is_path or name in self.tables.members["path-only"]:
-                return self.vm.library.call(f"pathlib.Path.{name}", arguments.shifted([text]), span)
+                return self.vm.foreign.call(
+                    self.vm.externals.named(f"pathlib.Path.{name}"), arguments.shifted([text]), span
+                )
             affix = text_of(arguments.get(0))
             known = {"startswith": text.pieces[0], "endswith": text.pieces[-1]}.get(name)
             if affix and known and len(known) >= len(affix):
@@ -190,5 +179,5 @@ class Operators(Part):
                     if isinstance(outcome, list)
                     else Const(outcome, taint)
                 )
-        self.vm.library.consume(given, span)
+        self.vm.foreign.consume(given, span)
         return Unknown(taint & ~FROM_UNSEEN) if name in ("split", "splitlines") else Unknown(taint)

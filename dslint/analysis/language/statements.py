@@ -7,11 +7,9 @@ from enum import Enum, auto
 from functools import partial
 from typing import Any
 
-from dslint.analysis.choices import either, is_simple, possibilities
-from dslint.analysis.language.conditions import Test
-from dslint.analysis.part import Part
-from dslint.analysis.signatures import distinct
-from dslint.analysis.values import (
+from dslint.analysis.core.choices import either, is_simple, possibilities
+from dslint.analysis.core.signatures import distinct
+from dslint.analysis.core.values import (
     FROM_LOOP,
     MISSING,
     NEVER,
@@ -30,6 +28,8 @@ from dslint.analysis.values import (
     number,
     tick,
 )
+from dslint.analysis.language.conditions import Test
+from dslint.analysis.language.part import Part
 from dslint.diagnostic import Location
 from dslint.syntax import ir
 
@@ -52,6 +52,8 @@ _JUMPS = {"raise": Flow.RAISE, "break": Flow.BREAK, "continue": Flow.CONTINUE}
 class Statements(Part):
     def prepare(self) -> None:
         self.catching: list[ir.Try] = []
+        self.is_updating_in_place = False
+        """The assignment being made only puts back the tensor that `+=` has changed."""
         self._handlers: dict[type, Callable[[Any], Flow | None]] = {
             ir.Assign: self._assign,
             ir.Update: self._update,
@@ -113,7 +115,7 @@ class Statements(Part):
     def _update(self, node: ir.Update) -> None:
         vm = self.vm
         old, change = self._value(node.target), self._value(node.value)
-        if vm.worker:
+        if vm.child:
             self._accumulate(node.target, node.span)
         if isinstance(old, Sequence) and old.kind != "tuple" and node.operator in ("Add", "BitOr"):
             vm.containers.extend(old, change, node.span)
@@ -123,9 +125,9 @@ class Statements(Part):
             new = vm.operators.binary(node.operator, old, change, node.span)
             if vm.loops and all(isinstance(item, Const) for item in possibilities(new)):
                 new = Unknown(new.taint | FROM_LOOP)
-            vm.effects.is_updating_in_place = isinstance(old, Tensor)
+            self.is_updating_in_place = isinstance(old, Tensor)
             self.assign(node.target, new, node.span)
-            vm.effects.is_updating_in_place = False
+            self.is_updating_in_place = False
 
     def _accumulate(self, target: ir.Expr, span: Location) -> None:
         vm = self.vm
@@ -133,17 +135,17 @@ class Statements(Part):
             owner := self._value(target.value), (Instance, Class, Module)
         ):
             if not isinstance(self.state.read(owner, target.name), Tensor):  # it may be in shared memory
-                vm.effects.accumulate((owner, target.name), target.name, span)
+                vm.events.on_accumulate((owner, target.name), target.name, span)
         elif isinstance(target, ir.Subscript) and isinstance(
             held := self._value(target.value), (Sequence, Mapping)
         ):
-            vm.effects.accumulate(held, "", span)
+            vm.events.on_accumulate(held, "", span)
         elif (
             isinstance(target, ir.Name)
             and vm.frame.function
             and target.name in vm.frame.function.node.global_names
         ):
-            vm.effects.accumulate((vm.frame.module, target.name), target.name, span)
+            vm.events.on_accumulate((vm.frame.module, target.name), target.name, span)
 
     def _return(self, node: ir.Return) -> Flow:
         frame = self.vm.frame
@@ -182,7 +184,7 @@ class Statements(Part):
             return False
         last = block[-1]
         if isinstance(last, ir.Evaluate) and isinstance(last.value, ir.Call):
-            return self.vm.library.role_of(self._value(last.value.callee)) == "exits"
+            return self.vm.externals.role_of(self._value(last.value.callee)) == "exits"
         return isinstance(last, (ir.Return, ir.Jump))
 
     def repeat(self, elements: Elements, body: Callable[[Value], Flow]) -> Flow:
@@ -198,7 +200,8 @@ class Statements(Part):
             items = [Unknown(FROM_LOOP)]
         if not exact:
             vm.loops.append(tick())
-        outer, started = self.state.path, len(vm.loaders.started)
+            vm.events.on_rounds()
+        outer = self.state.path
         flow = Flow.NEXT
         try:
             for item in items:
@@ -207,7 +210,7 @@ class Statements(Part):
                 if flow in (Flow.BREAK, Flow.RETURN):
                     break
             if not exact:
-                vm.loaders.start_again(started)
+                vm.events.on_next_round()
         finally:
             if not exact:
                 vm.loops.pop()
@@ -222,7 +225,7 @@ class Statements(Part):
 
     def _for(self, node: ir.For) -> Flow:
         vm = self.vm
-        started = len(vm.loaders.started)
+        vm.events.on_for()
         elements = vm.containers.iterate(self._value(node.source), node.span)
         if not elements.exact:
             self._forget(node.counters)
@@ -231,8 +234,9 @@ class Statements(Part):
             self.assign(node.target, item, node.span)
             return self.run(node.body)
 
-        with vm.loaders.feeding(started):
-            flow = self.repeat(elements, body)
+        vm.events.on_for_body()
+        flow = self.repeat(elements, body)
+        vm.events.on_for_end()
         if flow is Flow.RETURN:
             return flow
         if flow is Flow.BREAK or not node.otherwise:
@@ -243,8 +247,8 @@ class Statements(Part):
 
     def _while(self, node: ir.While) -> Flow:
         self._forget(node.counters)
-        if self.vm.worker and isinstance(node.test, ir.Literal) and self.vm.frame.function:
-            self.vm.worker.sharding.is_endless |= self.vm.frame.function.node.is_generator
+        if isinstance(node.test, ir.Literal):
+            self.vm.events.on_endless_loop()
         if self.vm.expressions.test(node.test).yes is None:
             return Flow.NEXT
         flow = self.repeat(Elements([], exact=False), lambda _: self.run(node.body))
@@ -256,16 +260,17 @@ class Statements(Part):
         entered = self.state.each(manager, lambda item: self._enter(item, node.span))
         if node.target:
             self.assign(node.target, entered, node.span)
-        with vm.gpu.device_block(manager, node.span), vm.handles.block(manager):
-            flow = self.run(node.body)
+        vm.events.on_with(manager, node.span)
+        flow = self.run(node.body)
+        vm.events.on_with_end(manager)
         if isinstance(manager, Instance):
-            vm.calls.special(manager, "__exit__", node.span, Const(None), Const(None), Const(None))
+            vm.calls.call_dunder(manager, "__exit__", node.span, Const(None), Const(None), Const(None))
         return flow
 
     def _enter(self, manager: Value, span: Location) -> Value:
         if isinstance(manager, Stream):  # a generator under `contextmanager`
             return self.vm.containers.any_element(manager, span)
-        return self.vm.calls.special(manager, "__enter__", span) or manager
+        return self.vm.calls.call_dunder(manager, "__enter__", span) or manager
 
     def _try(self, node: ir.Try) -> Flow:
         """Handlers run only when the body is seen to fail: the rest is the unusual path."""

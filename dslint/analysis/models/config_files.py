@@ -5,11 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any, TypeAlias
 
-from dslint.analysis.data_files import MAX_DEPTH, MAX_VALUES
-from dslint.analysis.models.builtins import ROLES as BUILTIN_ROLES
-from dslint.analysis.models.paths import places
-from dslint.analysis.models.roles import Call, Role
-from dslint.analysis.values import (
+from dslint.analysis.core.values import (
     FROM_UNSEEN,
     NONE,
     Const,
@@ -21,6 +17,10 @@ from dslint.analysis.values import (
     option,
     spelling_of,
 )
+from dslint.analysis.models.roles import Call, Role
+from dslint.analysis.models.stdlib.builtins import ROLES as BUILTIN_ROLES
+from dslint.analysis.models.stdlib.paths import places
+from dslint.index.data_files import MAX_DEPTH, MAX_VALUES
 
 Keys: TypeAlias = tuple[Any, ...]
 _REFERENCE = re.compile(r"\$\{(\.*)([\w.-]+)\}")
@@ -88,16 +88,14 @@ def _read(call: Call, path: Value | None, *, interpolate: bool) -> Value | None:
 
 def _parse_config(call: Call) -> Value:
     is_json = call.name.startswith("json.")
-    unread = (
-        BUILTIN_ROLES["plain"](call) if is_json else call.vm.library.unknown_call(call.arguments, call.span)
-    )
+    unread = BUILTIN_ROLES["plain"](call) if is_json else call.vm.calls.unknown(call.arguments, call.span)
     source = next(iter(call.arguments.values()), unread)
     return _read(call, source.read_from, interpolate=False) or unread
 
 
 def _load_config(call: Call) -> Value:
     source = call.argument(0, "file_")
-    unread = call.vm.library.unknown_call(call.arguments, call.span)
+    unread = call.vm.calls.unknown(call.arguments, call.span)
     return _read(call, source.read_from or source, interpolate=True) or unread
 
 
@@ -116,7 +114,7 @@ def _merge_configs(call: Call) -> Value:
     """What cannot be read, such as the command line, leaves the defaults as they are."""
     known = [value for value in call.arguments.positional if isinstance(value, Mapping)]
     if not known:
-        return call.vm.library.unknown_call(call.arguments, call.span)
+        return call.vm.calls.unknown(call.arguments, call.span)
     result: Value = Mapping(exact=len(known) == len(call.arguments.positional), is_namespace=True)
     for value in known:
         result = _merged(call, result, value, 0)

@@ -1,38 +1,23 @@
-"""Look up library names in the tables, and hand each call to what models it."""
+"""Hand each operation on a library's object to the domain or role that models it."""
 
 from __future__ import annotations
 
-from dslint.analysis.arguments import Arguments
-from dslint.analysis.choices import possibilities
-from dslint.analysis.models import (
-    builtins,
-    commands,
-    config_files,
-    file_history,
-    frameworks,
-    functions,
-    gpu_calls,
-    hydra,
-    iterators,
-    options,
-    paths,
-    pickling,
-    processes,
-    randomness,
-)
-from dslint.analysis.models.roles import Call, Role
-from dslint.analysis.part import Part
-from dslint.analysis.values import (
-    FROM_UNSEEN,
+from collections.abc import Callable
+
+from dslint.analysis.core.arguments import Arguments
+from dslint.analysis.core.choices import possibilities
+from dslint.analysis.core.values import (
+    FALSE,
+    FROM_CUT_OFF,
     FROM_WORKER_ID,
     MISSING,
     Const,
     External,
+    Guard,
     Instance,
     Mapping,
-    Objects,
-    Random,
-    Resource,
+    Member,
+    Module,
     Sequence,
     Stream,
     Tensor,
@@ -40,99 +25,63 @@ from dslint.analysis.values import (
     Unknown,
     Value,
     taint_of,
-    text_of,
 )
+from dslint.analysis.domains.devices import Device
+from dslint.analysis.domains.randomness import Random
+from dslint.analysis.domains.resources import Resource
+from dslint.analysis.domains.sharding import WorkSplit
+from dslint.analysis.loading.part import Part
+from dslint.analysis.models.registry import ROLES
+from dslint.analysis.models.roles import Call
 from dslint.diagnostic import Location
 
 
-def _data_frame(call: Call) -> Value:
-    result = builtins.ROLES["plain"](call)
-    given = call.arguments.named.get("dtype")
-    dtype = given.name.removeprefix("builtins.") if isinstance(given, External) else text_of(given)
-    return Objects("DataFrame", result.taint) if dtype in ("object", "str") else result
-
-
-ROLES: dict[str, Role] = {
-    "data-frame": _data_frame,
-    **builtins.ROLES,
-    **commands.ROLES,
-    **config_files.ROLES,
-    **file_history.ROLES,
-    **frameworks.ROLES,
-    **functions.ROLES,
-    **gpu_calls.ROLES,
-    **hydra.ROLES,
-    **iterators.ROLES,
-    **options.ROLES,
-    **paths.ROLES,
-    **pickling.ROLES,
-    **processes.ROLES,
-    **randomness.ROLES,
-}
-
-
 class Library(Part):
+    """What the language cannot work out itself: see `Foreign`."""
+
     def prepare(self) -> None:
-        self._externals: dict[str, External] = {}
+        self._networks_being_built = 0
 
-    def external(self, name: str) -> External:
-        known = self._externals.get(name)
-        if known is None:
-            parent, _, last = name.rpartition(".")
-            canonical = f"{self.external(parent).name}.{last}" if parent else name
-            canonical = self.tables.aliases.get(canonical, canonical)
-            known = self._externals[name] = self._externals.setdefault(canonical, External(canonical))
-        return known
+    def call(self, callee: Value, arguments: Arguments, span: Location) -> Value:
+        vm = self.vm
+        if isinstance(callee, External):
+            return self.call_named(callee.name, arguments, span)
+        if isinstance(callee, Member):
+            return self._call_member(callee.receiver, callee.name, arguments, span)
+        if isinstance(callee, Instance):
+            return vm.datasets.inherited_call(callee, arguments, span)
+        if isinstance(callee, Tensor):
+            return vm.devices.forward(callee, arguments, span)
+        if callee.taint & FROM_CUT_OFF and type(callee) is Unknown and vm.worker:
+            vm.worker.is_cut_off = True
+        return vm.calls.unknown(arguments, span, callee.taint)
 
-    def attribute(self, owner: External, name: str) -> External:
-        return self.external(f"{owner.name}.{name}")
-
-    def role_of(self, value: Value) -> str | None:
-        return self.tables.calls.get(value.name) if isinstance(value, External) else None
-
-    def is_class(self, value: External) -> bool:
-        return value.name.rpartition(".")[2][:1].isupper()
-
-    def knows(self, value: Value) -> bool:
-        if not isinstance(value, External):
-            return False
-        tables = self.tables
-        return any(
-            table.get(value.name) is not None
-            for table in (tables.loaders, tables.datasets, tables.wrappers, tables.calls)
-        )
-
-    def exported(self, module: External, name: str) -> Value:
-        """What `from module import *` may be trusted to bind: only names that the tables spell out."""
-        value = self.attribute(module, name)
-        return value if value.name in self.vm.program.library_names else MISSING
-
-    def call(self, name: str, arguments: Arguments, span: Location) -> Value:
+    def call_named(self, name: str, arguments: Arguments, span: Location) -> Value:
         vm = self.vm
         owner, _, method = name.rpartition(".")
         receiver = arguments.get(0)
-        if isinstance(receiver, Instance) and self._externals.get(owner) in receiver.lineage:
+        if isinstance(receiver, Instance) and (base := vm.externals.named(owner)) in receiver.lineage:
             if method == "__init__":
-                vm.datasets.initialise(receiver, self._externals[owner], arguments.shifted(drop=1), span)
+                vm.datasets.initialise(receiver, base, arguments.shifted(drop=1), span)
                 return Unknown()
             if method.startswith("__"):
-                return self.call_member(receiver, method, arguments.shifted(drop=1), span)
-        made = vm.datasets.create(self.external(name), arguments, span) or vm.handles.open(
+                return self._call_member(receiver, method, arguments.shifted(drop=1), span)
+        made = vm.datasets.create(vm.externals.named(name), arguments, span) or vm.handles.open(
             name, arguments, span
         )
         if made:
             return made
         role = ROLES.get(self.tables.calls.get(name) or "")
-        if role is None and vm.worker and any(word in name.lower() for word in ("worker", "shard")):
-            return self.unknown_call(arguments, span, FROM_WORKER_ID)  # it may well ask which worker this is
+        if role is None and vm.worker and self.tables.is_spelled_as("worker", name.lower()):
+            return vm.calls.unknown(arguments, span, FROM_WORKER_ID)  # it may well ask which worker this is
         if role:
             return role(Call(vm, name, arguments, span))
-        result = self.unknown_call(arguments, span)
+        result = vm.calls.unknown(arguments, span)
         if method[:1].isupper() and isinstance(result, Unknown):
             result.made_by = method
         return result
 
-    def call_member(self, receiver: Value, name: str, arguments: Arguments, span: Location) -> Value:
+    def _call_member(self, receiver: Value, name: str, arguments: Arguments, span: Location) -> Value:
         """Call a method that the program does not define."""
         vm = self.vm
         if isinstance(receiver, Sequence):
@@ -152,11 +101,11 @@ class Library(Part):
         if isinstance(receiver, Instance):
             for base in receiver.lineage:
                 if isinstance(base, External) and f"{base.name}.{name}" in vm.program.library_names:
-                    return self.call(f"{base.name}.{name}", arguments.shifted([receiver]), span)
+                    return self.call_named(f"{base.name}.{name}", arguments.shifted([receiver]), span)
             if result := vm.datasets.method(receiver, name, arguments, span):
                 return result
         if isinstance(receiver, (Instance, Unknown)) and (
-            result := vm.gpu.method(receiver, name, arguments, span)
+            result := vm.devices.method(receiver, name, arguments, span)
         ):
             return result
         if isinstance(receiver, Unknown) and not isinstance(receiver, Tensor) and not arguments.positional:
@@ -164,10 +113,9 @@ class Library(Part):
                 return receiver
             if name in ("items", "keys", "values"):
                 return Unknown(receiver.taint)
-        return self.unknown_call(arguments, span, receiver.taint, is_seen=isinstance(receiver, Unknown))
+        return vm.calls.unknown(arguments, span, receiver.taint, is_seen=isinstance(receiver, Unknown))
 
     def consume(self, values: list[Value], span: Location) -> int:
-        """Hand values to code that is not followed, which is taken to read them. Returns their taint."""
         taint = taint_of(values)
         for value in values:
             for item in possibilities(value):
@@ -177,11 +125,72 @@ class Library(Part):
                     self.vm.handles.use(item, span)
                 elif isinstance(item, Random):
                     taint |= self.vm.randomness.draw(item, "", Arguments(), span).taint
-        if self.vm.worker:
-            self.vm.worker.sharding.steered(taint & FROM_WORKER_ID)
+        if taint & FROM_WORKER_ID and self.vm.worker:
+            self.vm.worker.of(WorkSplit).steered(taint & FROM_WORKER_ID)
         return taint
 
-    def unknown_call(
-        self, arguments: Arguments, span: Location, taint: int = 0, *, is_seen: bool = False
-    ) -> Value:
-        return Unknown(self.consume(arguments.values(), span) | taint | (0 if is_seen else FROM_UNSEEN))
+    def attribute(self, owner: Value, name: str, span: Location) -> Value | None:
+        vm = self.vm
+        if isinstance(owner, Instance):
+            return vm.devices.module_attribute(owner, name, span)
+        if isinstance(owner, (Tensor, Device)):
+            return vm.devices.attribute(owner, name, span)
+        if isinstance(owner, Resource):
+            return vm.handles.attribute(owner, name, span)
+        if name == "is_cuda":
+            return FALSE  # nothing is taken to be on the GPU without evidence
+        if name == "type" and vm.worker and isinstance(owner, Member) and owner.name == "device":
+            return Const("cpu")
+        return None
+
+    def get_item(self, container: Value, key: Value, span: Location) -> Value | None:
+        if isinstance(container, Instance):
+            return self.vm.datasets.get_item(container, key, span)
+        if isinstance(container, Resource):
+            return self.vm.handles.get_item(container, key, span)
+        return self.vm.devices.derive([container], span, key.taint) if isinstance(container, Tensor) else None
+
+    def element(self, source: Value, span: Location) -> Value | None:
+        if isinstance(source, Instance):
+            return self.vm.datasets.iterate(source, span)
+        if isinstance(source, Resource):
+            return self.vm.handles.part(source, "iter", span) or Unknown(source.taint)
+        return self.vm.devices.derive([source], span) if isinstance(source, Tensor) else None
+
+    def measure(self, instance: Instance, span: Location) -> None:
+        self.vm.datasets.measure(instance, span)
+
+    def binary(self, operator: str, left: Value, right: Value, span: Location) -> Value | None:
+        vm = self.vm
+        if isinstance(left, Tensor) or isinstance(right, Tensor):
+            return vm.devices.derive([left, right], span)
+        if operator == "Add" and (isinstance(left, Instance) or isinstance(right, Instance)):
+            own = vm.calls.call_dunder(left, "__add__", span, right)
+            return own or vm.datasets.concatenated(left, right, span)
+        return None
+
+    def is_instance(self, value: Value, kind: Value) -> bool | None:
+        is_gpu_type = self.vm.externals.role_of(kind) == "gpu-tensor"
+        return self.vm.devices.origin(value) is not MISSING if is_gpu_type else None
+
+    def construct(self, instance: Instance, initialise: Callable[[], object]) -> None:
+        vm = self.vm
+        is_network = vm.devices.is_module(instance)
+        if is_network:
+            vm.devices.place_new(instance, None, instance.span)
+        # The layers inside a network are most of a project's code, and none of its data loading.
+        if is_network and self._networks_being_built and not vm.datasets.is_dataset(instance):
+            instance.is_unread = True
+            return
+        self._networks_being_built += is_network
+        initialise()
+        self._networks_being_built -= is_network
+
+    def initialise(self, instance: Instance, base: External, arguments: Arguments, span: Location) -> bool:
+        return self.vm.datasets.initialise(instance, base, arguments, span)
+
+    def offered(self, module: Module) -> dict[str, Value]:
+        return self.vm.lookups.offered(module)
+
+    def members(self, module: Module, name: Value) -> list[tuple[Guard, Value]]:
+        return self.vm.lookups.members(module, name)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-from dslint.analysis.arguments import Arguments
-from dslint.analysis.values import Unknown, Value, taint_of
+from dslint.analysis.core.arguments import Arguments
+from dslint.analysis.core.values import Unknown, Value, taint_of
 from dslint.diagnostic import Location
 
 if TYPE_CHECKING:

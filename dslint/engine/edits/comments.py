@@ -11,20 +11,20 @@ from dslint.engine.edits.raw_text import has_the_same, names_a_module, runs_see_
 from dslint.engine.results import SUPPRESSION_MARK, Analysis
 
 if TYPE_CHECKING:
-    from dslint.config import Settings
+    from dslint.settings.config import Settings
     from dslint.source.project import Project
 
 
 def carried_over(
     analysis: Analysis,
     edits: Mapping[str, tuple[str, str, Iterable[str]]],
-    leading: Collection[str],
+    relevant: Collection[str],
     project: Project,
     settings: Settings,
 ) -> Analysis | None:
     """`edits` has each file's old text, its new text, and the words that runs looked for in it.
 
-    The search for leads reads every file, so it is not repeated. `leading` names the modules that have some.
+    The relevance index reads every file, so it is not rebuilt. `relevant` names the modules that are in it.
     """
     revisions = {}
     for path, (old, new, words) in edits.items():
@@ -34,7 +34,7 @@ def carried_over(
             and not revision.functions
             and has_the_same(words, revision)
             and runs_see_the_same(revision)
-            and not names_a_module(revision, leading)
+            and not names_a_module(revision, relevant)
             and seeds_are_the_same(revision, path, project.root, settings)
         ):
             return None

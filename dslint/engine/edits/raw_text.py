@@ -7,10 +7,10 @@ from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING
 
 from dslint import libraries
-from dslint.analysis.import_text import imports
-from dslint.analysis.leads import seeds
-from dslint.analysis.sources import Shelf, Sources
 from dslint.engine.edits.comparison import Revision
+from dslint.index.import_text import imports
+from dslint.index.relevance import seeds
+from dslint.index.sources import SourceCache, Sources
 from dslint.source.document import Document, script_cell
 from dslint.source.project import Project
 from dslint.syntax.cache import SyntaxCache
@@ -18,7 +18,7 @@ from dslint.syntax.outline import Outline
 from dslint.syntax.unit import Unit
 
 if TYPE_CHECKING:
-    from dslint.config import Settings
+    from dslint.settings.config import Settings
 
 _ALWAYS_SOUGHT = ("__main__", "PYTORCH_NVML_BASED_CUDA_CHECK")
 """The words that the analysis looks for in raw text without noting that it did."""
@@ -40,7 +40,7 @@ def has_the_same(words: Iterable[str], revision: Revision) -> bool:
 
 
 def names_a_module(revision: Revision, modules: Collection[str]) -> bool:
-    """Whether a changed comment could be taken for a use of an imported module, which passes leads on."""
+    """Whether a changed comment could be taken for a use of an imported module, which makes code relevant."""
     comments = "\n".join(text for _, _, texts in revision.changed_trivia() for text in texts)
     return any(
         re.search(rf"(?m){re.escape(new.rpartition('.')[2])}[\s\\]*(?:[.,)#]|$)", comments)
@@ -56,7 +56,7 @@ def seeds_are_the_same(revision: Revision, path: str, root: str, settings: Setti
 
     def seeds_of(text: str) -> list[object]:
         alone = Project(root, [path], buffers={path: Document(path, (script_cell(text),))})
-        found = seeds(Sources(alone, Shelf(SyntaxCache())), tables)
+        found = seeds(Sources(alone, SourceCache(SyntaxCache())), tables)
         return [vars(some[path]) if some else None for some in found]
 
     return seeds_of(revision.old) == seeds_of(revision.new)

@@ -11,7 +11,7 @@ from dslint.engine.edits.raw_text import has_the_same
 from dslint.engine.results import WHOLE_FILE, Outcome
 
 if TYPE_CHECKING:
-    from dslint.analysis.program import Program
+    from dslint.index.program import Program
 
 
 def carried_over(outcome: Outcome, revisions: Mapping[str, Revision], program: Program) -> Outcome | None:
@@ -23,7 +23,7 @@ def carried_over(outcome: Outcome, revisions: Mapping[str, Revision], program: P
             if not (
                 all(row in rows and row not in revision.functions for row in reading.rows)
                 and has_the_same(reading.words, revision)
-                and all(program.leads_somewhere(reading.path, name) == was for name, was in reading.leading)
+                and all(program.is_relevant(reading.path, name) == was for name, was in reading.leading)
             ):
                 return None
             reading = reading._replace(rows=tuple(rows[row] for row in reading.rows))

@@ -7,15 +7,15 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from dslint.config import Settings
 from dslint.diagnostic import Diagnostic, Edit, Fix
 from dslint.engine.memory import Memory
 from dslint.fix.apply.encoding import rewrite
 from dslint.fix.context import Context
 from dslint.fix.edits import edited, overlap
 from dslint.fix.proposing import FIXABLE, ROWS_TO_APPLY, answered, propose
+from dslint.project.run import Checked, check_project
 from dslint.report.display import relative_path
-from dslint.run import Checked, check_project
+from dslint.settings.config import Settings
 from dslint.source.decoding import decode_document, read_document
 from dslint.source.project import Project
 

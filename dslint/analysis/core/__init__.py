@@ -1,0 +1,1 @@
+"""What the interpreter computes with: values, state, frames, call summaries and observers."""

@@ -1,0 +1,101 @@
+"""The events that the language announces, to whichever domains care."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+
+from dslint.analysis.core.arguments import Arguments
+from dslint.analysis.core.values import External, Function, Instance, Module, Store, Value
+from dslint.diagnostic import Location
+
+
+class Observer:
+    """A domain overrides the events that it needs. None of them may change what the program computes."""
+
+    def on_call(self, function: Function) -> None:
+        """A function of the program is entered."""
+
+    def on_skipped_call(self, function: Function | None, arguments: Arguments) -> None:
+        """A limit left out a call that is no repeat of an earlier one, or a change to a container."""
+
+    def on_instance(self, instance: Instance, copy_of: Instance | None) -> None:
+        """An object is complete: its constructor has run, or it is a copy."""
+
+    def on_access(self, owner: Instance, name: str, span: Location) -> None:
+        """An attribute is read or set, whatever provides it."""
+
+    def on_read(self, store: Store, key: Hashable, value: Value, span: Location) -> None:
+        """An attribute, a key or a global is read. Local variables are not announced."""
+
+    def on_global(self, module: Module, value: Value, span: Location) -> None:
+        """A module's variable is read."""
+
+    def on_write(self, store: Store, key: Hashable, value: Value, span: Location) -> None:
+        """An attribute, a key or a global is about to be set."""
+
+    def on_accumulate(self, target: tuple[Store, Hashable] | Value, name: str, span: Location) -> None:
+        """A counter or a collection is added to."""
+
+    def on_subscript(self, container: Value, key: Value, span: Location) -> None:
+        """An item is read by a key that has a taint."""
+
+    def on_set_item(self, container: Value, key: Value, value: Value, span: Location) -> None:
+        """An item is about to be set."""
+
+    def on_patch(self, target: External, value: Value, span: Location) -> None:
+        """Something that a library defines is replaced."""
+
+    def on_branch(self, condition: Value) -> None:
+        """A value decides which code runs."""
+
+    def on_iterate(self, source: Value) -> None:
+        """Something is iterated. For a choice, each option then follows."""
+
+    def on_yield(self, value: Value) -> None:
+        """A generator yields."""
+
+    def on_endless_loop(self) -> None:
+        """A `while` has a constant as its condition."""
+
+    def on_for(self) -> None:
+        """A `for` or a comprehension is about to ask its source for items."""
+
+    def on_for_body(self) -> None:
+        """It has them, and its body is about to run."""
+
+    def on_for_end(self) -> None:
+        """Its body has run for all of them."""
+
+    def on_rounds(self) -> None:
+        """A loop's body is about to run once, to stand for all its rounds."""
+
+    def on_next_round(self) -> None:
+        """That run is over, and the next round would begin with what it changed."""
+
+    def on_with(self, manager: Value, span: Location) -> None:
+        """The body of a `with` is about to run."""
+
+    def on_with_end(self, manager: Value) -> None:
+        """It has run."""
+
+
+_EVENTS = [name for name in vars(Observer) if name.startswith("on_")]
+
+
+def broadcast(observers: Sequence[Observer]) -> Observer:
+    """An observer that passes each event to those that override it, in order."""
+    hub = Observer()
+    for event in _EVENTS:
+        ignored = getattr(Observer, event)
+        listeners = [getattr(each, event) for each in observers if getattr(type(each), event) is not ignored]
+        if listeners:
+            setattr(hub, event, listeners[0] if len(listeners) == 1 else _all_of(listeners))
+    return hub
+
+
+def _all_of(listeners: list[Callable[..., None]]) -> Callable[..., None]:
+    def announce(*details: object) -> None:
+        for listener in listeners:
+            listener(*details)
+
+    return announce

@@ -1,0 +1,95 @@
+"""The start method that a program selects, and the processes that its workers start."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from dslint.analysis.core.choices import possibilities
+from dslint.analysis.core.process import Notes
+from dslint.analysis.core.values import (
+    MISSING,
+    NONE,
+    Const,
+    External,
+    Hidden,
+    Value,
+    text_of,
+)
+from dslint.analysis.domains.domain import Domain
+from dslint.analysis.language.machine import Machine
+from dslint.analysis.records import StartMethodCall
+from dslint.diagnostic import START_METHODS, Location, StartMethod
+
+START_METHOD = Hidden()
+CONTEXT_USED = Hidden()
+
+
+class Context(External):
+    """What `get_context` returns: the module's functions, under a chosen start method."""
+
+    def __init__(self, method: Value) -> None:
+        super().__init__("multiprocessing")
+        self.method = method
+
+
+class StartedProcesses(Notes):
+    def __init__(self) -> None:
+        self.trails: dict[Location, tuple[Location, ...]] = {}
+
+
+class Processes(Domain):
+    def __init__(self, vm: Machine) -> None:
+        super().__init__(vm)
+        self.raising: dict[Location, StartMethodCall] = {}
+        self.pool: Location | None = None
+        """The call that is running the current code in a pool's process."""
+        self.has_asked = False
+        """The program has looked whether a start method is set yet."""
+        self.has_own_context = False
+        """The program has called `get_context`, so a queue or pool may not be the default context's."""
+        self.preloads_script = True
+        """The fork server is left to import the script."""
+
+    def use_context(self, span: Location) -> None:
+        """Using the default context settles the start method."""
+        if not self.worker and self.state.read(self.state.process, CONTEXT_USED) is MISSING:
+            self.vm.store(self.state.process, CONTEXT_USED, NONE, span)
+
+    def may_use_context(self, span: Location) -> None:
+        if not self.has_own_context:
+            self.use_context(span)
+
+    def start_process(self, span: Location) -> None:
+        if worker := self.worker:
+            worker.of(StartedProcesses).trails.setdefault(span, self.vm.frame.trail(span, worker.depth))
+
+    @contextmanager
+    def started_by(self, method: str | None) -> Iterator[None]:
+        """Ranks inherit the start method that started them, and their parent keeps its own."""
+        state = self.state
+        before = state.read(state.process, START_METHOD)
+        if method:
+            state.write(state.process, START_METHOD, Const(method))
+        yield
+        if method:
+            state.write(state.process, START_METHOD, before)
+
+    def methods(self, context: Value) -> tuple[StartMethod, ...] | None:
+        """The start methods that the code selects for a loader; None if it may leave the default."""
+        chosen: set[str | None] = set()
+        for given in possibilities(context) or [NONE]:
+            known = self.vm.conditions.presumed(given)
+            if isinstance(given, Context):
+                chosen |= self._names(given.method)
+            elif known and known.value is not None:
+                chosen |= self._names(known)
+            else:
+                chosen |= self._names(self.state.read(self.state.process, START_METHOD))
+        if not chosen <= set(START_METHODS):
+            return None
+        return tuple(method for method in START_METHODS if method in chosen)
+
+    def _names(self, method: Value) -> set[str | None]:
+        # A method that is set only sometimes is set where it matters: `if not set yet`, `if Linux`.
+        return {text_of(self.vm.conditions.presumed(item)) for item in possibilities(method)} or {None}

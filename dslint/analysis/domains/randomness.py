@@ -1,0 +1,140 @@
+"""Random generators: where each gets its seed, and what a worker draws from it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+
+from dslint.analysis.core.arguments import Arguments
+from dslint.analysis.core.choices import possibilities
+from dslint.analysis.core.process import Notes
+from dslint.analysis.core.values import (
+    FROM_FOREIGN_STREAM,
+    FROM_FRESH_SEED,
+    FROM_UNSEEN,
+    FROM_WORKER_ID,
+    NONE,
+    Const,
+    Hidden,
+    Sequence,
+    Store,
+    Unknown,
+    Value,
+    taint_of,
+)
+from dslint.analysis.domains.domain import Domain
+from dslint.analysis.domains.sharding import WorkSplit
+from dslint.analysis.language.machine import Machine
+from dslint.analysis.records import Seed
+from dslint.diagnostic import Location
+
+SEED = Hidden()
+
+
+class Random(Store):
+    """A random generator. A library's global one was not `made` anywhere."""
+
+    def __init__(self, name: str, made: Location | None, *, at_import: bool) -> None:
+        super().__init__()
+        self.name = name
+        self.made = made
+        self.at_import = at_import
+
+
+class Seeding(Value):
+    def __init__(self, kind: Seed, span: Location, *, in_worker: bool) -> None:
+        self.kind = kind
+        self.span = span
+        self.in_worker = in_worker
+        self.taint = FROM_FRESH_SEED
+
+    def signature(self) -> Hashable:
+        return self.kind, self.span, self.in_worker
+
+
+class Draws(Notes):
+    def __init__(self) -> None:
+        self.first: dict[tuple[Random, Seeding], tuple[Location, bool]] = {}
+        """Where the worker first drew from each generator, and whether it only ever shuffled with it."""
+        self.reseeded: set[Location | None] = set()
+        """Where the generators were made that it seeded again, on any path."""
+
+
+def _classify(seed: Value | None) -> Seed:
+    kinds = {_kind(item) for item in possibilities(seed) or [NONE]}
+    return kinds.pop() if len(kinds) == 1 else "varies"
+
+
+def _kind(seed: Value) -> Seed:
+    if isinstance(seed, Const) and seed.value is None:
+        return "entropy"
+    parts = list(seed.slots.values()) if isinstance(seed, Sequence) else [seed]
+    if not all(isinstance(part, Const) or (isinstance(part, Unknown) and part.is_number) for part in parts):
+        return "varies"
+    return "constant" if not seed.taint else "worker-id" if seed.taint == FROM_WORKER_ID else "varies"
+
+
+class Randomness(Domain):
+    def __init__(self, vm: Machine, on_shuffle: Callable[[Value, Location], None]) -> None:
+        """`on_shuffle` hears when the main process puts a container in a new order."""
+        super().__init__(vm)
+        self._on_shuffle = on_shuffle
+        self._globals: dict[str, Random] = {}
+
+    def global_generator(self, name: str) -> Random:
+        """One for each library. torch seeds them afresh in each worker."""
+        library = name.partition(".")[0]
+        if library not in self._globals:
+            self._globals[library] = Random(library, None, at_import=True)
+            self._globals[library].born = 0
+        return self._globals[library]
+
+    def seed(self, generator: Random, seed: Value | None, span: Location) -> None:
+        seeding = Seeding(_classify(seed), span, in_worker=bool(self.worker))
+        if seeding.kind != "entropy":
+            seeding.taint = seed.taint & (FROM_FRESH_SEED | FROM_WORKER_ID | FROM_UNSEEN) if seed else 0
+            seeding.taint |= FROM_FOREIGN_STREAM if seeding.taint & FROM_UNSEEN else 0
+        self.state.write(generator, SEED, seeding)
+        if worker := self.worker:
+            worker.of(Draws).reseeded.add(generator.made)
+
+    def method(self, generator: Random, name: str, arguments: Arguments, span: Location) -> Value:
+        members = self.tables.members
+        if name in members["reseeds"]:
+            self.seed(generator, next(iter(arguments.values()), None), span)
+            return generator
+        if name in members["reads-random-state"]:
+            return Unknown()
+        return self.draw(generator, name, arguments, span)
+
+    def draw(self, generator: Random, name: str, arguments: Arguments, span: Location) -> Value:
+        worker = self.worker
+        result = Unknown(taint_of(arguments.values()))
+        if worker is None:
+            if name == "shuffle" and (items := arguments.get(0)):
+                self._on_shuffle(items, span)
+            result.taint |= FROM_FRESH_SEED if name != "shuffle" else 0
+            return result
+        shuffles = name in self.tables.members["shuffles"]
+        taint = 0
+        for seeding in possibilities(self.state.read(generator, SEED)) or [NONE]:
+            if not isinstance(seeding, Seeding) or (generator.made is None and not seeding.in_worker):
+                taint |= FROM_FRESH_SEED
+            elif seeding.in_worker and seeding.kind in ("entropy", "varies"):
+                taint |= seeding.taint
+            else:
+                taint |= FROM_WORKER_ID if seeding.kind == "worker-id" else 0
+                draws = worker.of(Draws).first
+                first, only_shuffles = draws.get((generator, seeding), (span, True))
+                draws[generator, seeding] = first, only_shuffles and shuffles
+        if shuffles and taint & (FROM_FRESH_SEED | FROM_WORKER_ID):
+            worker.of(WorkSplit).shuffled(arguments.get(0) or result if name == "shuffle" else result, span)
+        else:
+            result.taint |= taint
+        return result
+
+    def draw_for_tensor(self, function: str, arguments: Arguments, span: Location) -> int:
+        """A tensor function draws from its `generator`, or from torch's own."""
+        given = [item for item in possibilities(arguments.named.get("generator")) if isinstance(item, Random)]
+        name = function.rpartition(".")[2]
+        generators = given or [self.global_generator(function)]
+        return taint_of(self.draw(generator, name, Arguments(), span) for generator in generators)

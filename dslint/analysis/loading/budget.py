@@ -1,0 +1,284 @@
+"""Decide which calls to follow, so that recursion and huge programs end quickly.
+
+Most of a training program has nothing to do with its data. A call that is not on the way to a loader
+or a dataset, and is handed neither, is a detour: it is followed only a short way.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, NamedTuple
+
+from dslint.analysis.core.arguments import Arguments, Partial
+from dslint.analysis.core.choices import is_simple, possibilities
+from dslint.analysis.core.signatures import Signer
+from dslint.analysis.core.values import (
+    FROM_WORKER_ID,
+    MISSING,
+    NONE,
+    Bound,
+    Class,
+    Const,
+    Descriptor,
+    External,
+    Function,
+    Instance,
+    Mapping,
+    Sequence,
+    Store,
+    Stream,
+    Tensor,
+    Value,
+    text_of,
+    tick,
+)
+from dslint.analysis.domains.devices import PLACEMENT, Device
+from dslint.analysis.domains.resources import Resource
+from dslint.analysis.loading.inert import uses_if_inert
+from dslint.diagnostic import Location
+
+if TYPE_CHECKING:
+    from dslint.analysis.interpreter import Interpreter
+
+
+class Allowance(NamedTuple):
+    """Counted in steps: a step is a statement or a call."""
+
+    detours: int
+    """Past this many steps on detours, each further one is cut very short."""
+    soft: int
+    """Past this, a function is followed again only if it is handed something notable that is new."""
+    firm: int
+    """Past this, a function that has been followed a few times is not followed again."""
+    total: int
+    """Past this, no call is followed, and the user is told."""
+    entries: int
+    """Not steps: how often one function is entered on detours, with nothing notable that is new."""
+
+
+SCRIPT = Allowance(8_000, 60_000, 70_000, 300_000, 36)
+DEFINITION = Allowance(1_000, 4_000, 5_000, 60_000, 6)
+WORKER = Allowance(2_000, 3_000, 6_000, 60_000, 12)
+CLASS_ALONE = Allowance(300, 250, 300, 60_000, 2)
+
+_MAX_DEPTH = 1_000
+_DETOUR_DEPTH = 12
+_DETOUR_STEPS = 1_500
+_SHORT_DETOUR_STEPS = 30
+_MAX_RECURSION = 3
+_MAX_ENTRIES_PAST_LIMIT = 2
+_MAX_PLAIN_DETOURS = 12
+_MAX_CALLS_WITH_SIMPLE_ARGUMENTS = 8
+_MAX_CALLS_FROM_ONE_PLACE = 48
+_MAX_SEARCHED = 60
+_STORING = ("register_buffer", "add_module", "to", "cuda", "__setattr__")
+
+
+class Budget:
+    def __init__(self, vm: Interpreter, allowance: Allowance) -> None:
+        self.vm = vm
+        self.allowance = allowance
+        self.gave_up: Location | None = None
+        """The first call that mattered and was not followed."""
+        self.was_cut_off = False
+        """The call that was last refused might have shown something new."""
+        self._began = tick()
+        self._seen: set[Hashable] = set()
+        self._active: dict[Location, list[Arguments]] = {}
+        self._calls: Counter[object] = Counter()
+        self._entries: Counter[Location] = Counter()
+        self._detours: list[tuple[int, int] | None] = [None]
+        """For each call being run, the depth and step at which its detour began."""
+        self._detour_steps = 0
+
+    @property
+    def is_past_soft_limit(self) -> bool:
+        return self.vm.steps > self.allowance.soft
+
+    @contextmanager
+    def afresh(self, allowance: Allowance) -> Iterator[None]:
+        """Give a worker, or a dataset checked alone, a budget of its own."""
+        vm = self.vm
+        steps, vm.steps, vm.budget = vm.steps, 0, Budget(vm, allowance)
+        if allowance is CLASS_ALONE:
+            vm.budget._entries = self._entries  # sibling classes share most of their code
+        try:
+            yield
+        finally:
+            self.gave_up = self.gave_up or vm.budget.gave_up
+            vm.steps, vm.budget = steps, self
+
+    def enter(self, function: Function, arguments: Arguments, span: Location) -> bool:
+        """Whether to follow a call. If so, `leave` must be called after it."""
+        vm = self.vm
+        self.was_cut_off = False
+        if vm.expressions.discarded is span and not vm.worker and self._is_idle(function, arguments):
+            return False
+        if self._admit(function, arguments, span):
+            return True
+        self.was_cut_off = bool(vm.worker) or not self._is_repeat(function, arguments)
+        if self.was_cut_off:
+            vm.events.on_skipped_call(function, arguments)
+        return False
+
+    def _admit(self, function: Function, arguments: Arguments, span: Location) -> bool:
+        vm, definition, values = self.vm, function.span, arguments.values()
+        active = self._active.setdefault(definition, [])
+        if active and not self._may_recurse(arguments, active):
+            return False
+        entries = self._entries[definition]
+        if vm.steps > self.allowance.firm and entries >= _MAX_ENTRIES_PAST_LIMIT:
+            return False
+        notable = frozenset(
+            (at, mark)
+            for at, value in enumerate(values)
+            for item in possibilities(value)
+            if (mark := self._notable(item))
+        )
+        novelty = definition, notable, self._dataset_at_work()
+        is_new = novelty not in self._seen
+        if not is_new and self.is_past_soft_limit and entries >= _MAX_ENTRIES_PAST_LIMIT:
+            return False
+        depth = len(self._detours)
+        if vm.worker:
+            matters = self.allowance is WORKER or bool(notable)
+            is_frequent = not matters and entries >= self.allowance.entries
+        else:
+            matters, is_frequent = self._weigh(function, values, span)
+        detour = None if matters else self._detours[-1] or (depth, vm.steps)
+        if (is_frequent and not is_new) or (detour and self._is_too_long(detour, function)):
+            return False
+        if vm.steps > self.allowance.total or depth > _MAX_DEPTH:
+            self.gave_up = self.gave_up or span
+            return False
+        active.append(arguments)
+        self._seen.add(novelty)
+        self._entries[definition] += 1
+        self._detours.append(detour)
+        return True
+
+    def _may_recurse(self, arguments: Arguments, active: list[Arguments]) -> bool:
+        receiver = arguments.get(0)
+        is_new = isinstance(receiver, (Instance, Sequence, Mapping, Tensor)) and all(
+            receiver is not outer.get(0) for outer in active
+        )
+        if self.vm.worker:
+            # Wrappers nest to any depth, and a worker is sent only so many. Summaries stop true repeats.
+            is_sent = is_new and isinstance(receiver, Instance) and receiver.born < self._began
+            return is_sent or len(active) < _MAX_RECURSION
+        if not is_new and receiver and self.vm.datasets.is_dataset(receiver):
+            # As where `__getitem__` calls itself for each index of a slice.
+            is_new = _signature(arguments) not in map(_signature, active)
+        return is_new and len(active) < _MAX_RECURSION
+
+    def _is_repeat(self, function: Function, arguments: Arguments) -> bool:
+        """Whether a call of the main process only recurses with what it was given."""
+        active = self._active[function.span]
+        return bool(active) and _signature(arguments) in map(_signature, active)
+
+    def _dataset_at_work(self) -> Hashable:
+        """The dataset's method that makes this call, if one does: it may well keep the result."""
+        frame = self.vm.frame
+        if self.vm.worker is None and frame.receiver and self.vm.datasets.is_dataset(frame.receiver):
+            return frame.function
+        return None
+
+    def leave(self, function: Function) -> None:
+        self._active[function.span].pop()
+        detour = self._detours.pop()
+        if detour and self._detours[-1] is None:
+            self._detour_steps += self.vm.steps - detour[1]
+
+    def _is_idle(self, function: Function, arguments: Arguments) -> bool:
+        """Whether a dataset's method, called for its effects, has none that matter."""
+        dataset, *others = arguments.values() or [MISSING]
+        if (
+            not isinstance(dataset, Instance)
+            or not self.vm.datasets.is_dataset(dataset)
+            or not all(map(is_simple, others))
+        ):
+            return False
+        pending, seen = [function], {function}
+        for method in pending:
+            if method.name == "<lambda>" or self.vm.program.is_relevant(method.module.path, method.top_name):
+                return False
+            uses = uses_if_inert(self.vm.program.text_of(method.span))
+            if uses is None or not all(is_simple(dataset.slots.get(name, NONE)) for name in uses.handed):
+                return False
+            for name in sorted(uses.called):
+                found = self.vm.attributes.in_lineage(dataset.lineage, name)
+                if not isinstance(found, (Function, Descriptor)) and (
+                    found is not MISSING or name in _STORING
+                ):
+                    return False
+                if isinstance(found, Function) and found not in seen:
+                    seen.add(found)
+                    pending.append(found)
+        return True
+
+    def _is_too_long(self, detour: tuple[int, int], function: Function) -> bool:
+        vm, (depth, began) = self.vm, detour
+        is_short = self._detour_steps > self.allowance.detours or (vm.loaders.is_feeding and not vm.worker)
+        allowed = _SHORT_DETOUR_STEPS if is_short else min(_DETOUR_STEPS, self.allowance.detours)
+        if len(self._detours) - depth >= _DETOUR_DEPTH or vm.steps - began > allowed:
+            return True
+        return (
+            is_short
+            and function.name != "<lambda>"
+            and vm.program.text_of(function.span).count("(") > allowed // 2
+        )
+
+    def _weigh(self, function: Function, values: list[Value], span: Location) -> tuple[bool, bool]:
+        """Whether a call of the main process matters, and whether its like was followed many times."""
+        definition = function.span
+        matters = self.vm.program.is_relevant(function.module.path, function.top_name) or any(
+            self._carries_data(value, depth=1) for value in values
+        )
+        is_plain = all(map(is_simple, values))
+        self._calls[definition, span] += 1
+        most = min(self.allowance.entries, _MAX_PLAIN_DETOURS) if is_plain else self.allowance.entries
+        if not matters and self._entries[definition] >= most:
+            return matters, True
+        limit = _MAX_CALLS_WITH_SIMPLE_ARGUMENTS if is_plain else _MAX_CALLS_FROM_ONE_PLACE
+        return matters, self._calls[definition, span] > limit
+
+    def _notable(self, value: Value) -> Hashable:
+        """What about an argument can turn a harmless function into a faulty one, if anything."""
+        if isinstance(value, Device):
+            return value.gpu is not None
+        if isinstance(value, Const) and isinstance(value.value, bool):
+            return (value.value,)
+        if is_simple(value):
+            name = text_of(self.vm.conditions.presumed(value)) or ""
+            return name.startswith("cuda") or value.taint & FROM_WORKER_ID
+        is_inherited = self.vm.worker and isinstance(value, Store) and value.born < self._began
+        if is_inherited and isinstance(value, (Instance, Resource)):
+            return value
+        if isinstance(value, Store) and PLACEMENT in value.slots:
+            return value if is_inherited else True
+        if isinstance(value, (Bound, Partial)):
+            return self._notable(value.function)
+        if isinstance(value, (Function, Class)):
+            return value.span
+        if isinstance(value, (Sequence, Mapping)):
+            return value if is_inherited and not all(map(is_simple, value.slots.values())) else None
+        if isinstance(value, Instance):
+            return value.cls if self.vm.datasets.is_dataset(value) else None
+        return value if isinstance(value, External) else isinstance(value, Resource)
+
+    def _carries_data(self, value: Value, depth: int) -> bool:
+        vm = self.vm
+        for item in () if is_simple(value) else possibilities(value):
+            if vm.loaders.is_loader(item) or vm.datasets.is_dataset(item):
+                return True
+            if depth and isinstance(item, (Stream, Instance, Sequence, Mapping)):
+                inner = item.holds if isinstance(item, Stream) else item.slots.values()
+                if len(inner) <= _MAX_SEARCHED and any(self._carries_data(held, depth - 1) for held in inner):
+                    return True
+        return False
+
+
+def _signature(arguments: Arguments) -> Hashable:
+    return Signer(lambda _: True).arguments(arguments)

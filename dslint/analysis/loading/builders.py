@@ -1,0 +1,104 @@
+"""Objects such as trainers, which build loaders and iterate them out of the program's sight."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from dslint.analysis.core.arguments import Arguments
+from dslint.analysis.core.choices import choose, options_of, possibilities, present
+from dslint.analysis.core.values import (
+    FROM_UNSEEN,
+    MISSING,
+    NONE,
+    External,
+    Instance,
+    Mapping,
+    Sequence,
+    Unknown,
+    Value,
+)
+from dslint.analysis.loading.loaders import TORCH_LOADER
+from dslint.diagnostic import Location
+from dslint.libraries import LoaderKind
+
+if TYPE_CHECKING:
+    from dslint.analysis.interpreter import Interpreter
+
+
+def keep_arguments(
+    vm: Interpreter, owner: Instance, names: tuple[str, ...], arguments: Arguments, span: Location
+) -> None:
+    for name, value in (*zip(names, arguments.positional, strict=False), *arguments.named.items()):
+        vm.store(owner, name, value, arguments.spans.get(name, span))
+    if arguments.more_named:
+        for name in names[len(arguments.positional) :]:
+            if name not in arguments.named:
+                vm.store(owner, name, Unknown(FROM_UNSEEN), span)
+
+
+def builder_method(
+    vm: Interpreter, owner: Instance, name: str, arguments: Arguments, span: Location
+) -> Value | None:
+    """A method of an object that builds its own loaders, such as Hugging Face's Trainer."""
+    for base in owner.lineage:
+        kind = vm.program.libraries.loaders.get(base.name) if isinstance(base, External) else None
+        if kind and name in kind.builds:
+            return _build(vm, owner, kind, kind.builds[name], arguments)
+        if kind and (hook := kind.iterates.get(name)):
+            # The first argument may be something else, such as a checkpoint to resume from.
+            given = arguments.get(0, kind.builds.get(hook, ""))
+            passed = Arguments(given) if given and _has_object(given) else Arguments()
+            start_all(vm, vm.calls.call(vm.attributes.get(owner, hook, span), passed, span), span)
+            return Unknown(FROM_UNSEEN)
+    return None
+
+
+def _has_object(value: Value) -> bool:
+    return any(isinstance(item, (Instance, Sequence)) for item in possibilities(value))
+
+
+def _build(vm: Interpreter, owner: Instance, kind: LoaderKind, source: str, given: Arguments) -> Value:
+    dataset = given.get(0, source) or NONE
+    if dataset is NONE:
+        dataset = present(vm.state.read(owner, source))
+    arguments = Arguments(Unknown(FROM_UNSEEN) if dataset in (MISSING, NONE) else dataset)
+    for option, path in kind.options.items():
+        value: Value = owner
+        for name in path.split("."):
+            for holder in possibilities(value):
+                if isinstance(holder, Instance) and name in holder.writes:
+                    arguments.spans[option] = holder.writes[name].span
+            value = choose(
+                (guard, _setting(vm, item, name, is_own=item is owner)) for guard, item in options_of(value)
+            )
+        if value is not MISSING:
+            arguments.named[option] = value
+    loader = Instance(vm.externals.named(TORCH_LOADER), owner.span)
+    vm.loaders.initialise(loader, LoaderKind(defaults=kind.defaults), arguments, owner.span)
+    return loader
+
+
+def _setting(vm: Interpreter, holder: Value, name: str, *, is_own: bool) -> Value:
+    """An attribute of an object of settings; MISSING if it is known to be left at its default."""
+    if holder is MISSING or holder is NONE:
+        return MISSING
+    if not isinstance(holder, (Instance, Unknown)):
+        return Unknown(FROM_UNSEEN)
+    value = vm.state.read(holder, name)
+    is_whole = isinstance(holder, Instance) and isinstance(holder.cls, External) and not holder.is_unread
+    return value if value is not MISSING or is_own or is_whole else Unknown(FROM_UNSEEN)
+
+
+def start_all(vm: Interpreter, loaders: Value, span: Location, depth: int = 2) -> None:
+    """Iterate a loader, or each of a list or dict of them."""
+
+    def start(item: Value) -> Value:
+        if isinstance(item, Instance) and vm.loaders.is_loader(item):
+            vm.datasets.iterate(item, span)
+        elif isinstance(item, (Sequence, Mapping)) and depth:
+            for inner in list(item.slots.values()):
+                start_all(vm, inner, span, depth - 1)
+        return NONE
+
+    if loaders is not MISSING:
+        vm.state.each(loaders, start)

@@ -1,0 +1,293 @@
+"""Loaders: their construction, and the moments at which their workers start."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+from dslint.analysis.core.arguments import Arguments
+from dslint.analysis.core.choices import conflicts, options_of, or_else, possibilities, present
+from dslint.analysis.core.signatures import Signer
+from dslint.analysis.core.values import (
+    FROM_FOREIGN_STREAM,
+    FROM_LOOP,
+    FROM_UNSEEN,
+    MISSING,
+    NONE,
+    Class,
+    Const,
+    Guard,
+    Instance,
+    Stream,
+    Unknown,
+    Value,
+)
+from dslint.analysis.domains.devices import DEFAULT_DEVICE
+from dslint.analysis.domains.domain import Worker
+from dslint.analysis.domains.processes import Context
+from dslint.analysis.domains.randomness import Random
+from dslint.analysis.domains.writes import Accesses
+from dslint.analysis.loading.part import Part
+from dslint.analysis.loading.tracing import trace
+from dslint.analysis.records import IdleOption, LoaderRecord, Options, Workers
+from dslint.diagnostic import Location
+from dslint.libraries import LoaderKind
+
+TORCH_LOADER = "torch.utils.data.DataLoader"
+_MAX_STARTS_OF_ONE_LOADER = 3
+_MAX_STARTS_FROM_ONE_PLACE = 24
+_NEEDS_WORKERS = {
+    "persistent_workers": False,
+    "prefetch_factor": None,
+    "multiprocessing_context": None,
+    "timeout": False,
+}
+"""Each option, with the value that asks for nothing."""
+NO_WORKERS = Workers("none", 0)
+
+
+class Built(NamedTuple):
+    site: Location
+    path: Guard
+
+
+class Loaders(Part):
+    def prepare(self) -> None:
+        self.built: dict[Instance, Built] = {}
+        self.records: list[LoaderRecord] = []
+        self.idle_options: list[IdleOption] = []
+        self._started: list[tuple[Instance, Location]] = []
+        self._starts: Counter[Instance | Location] = Counter()
+        self._late_starts: Counter[Location] = Counter()
+        self._sent: set[Hashable] = set()
+        self.being_fed: list[Instance] = []
+        self._loop_marks: list[int] = []
+        """For each running loop, how many loaders had started, or were being fed from, before it."""
+
+    def is_loader(self, value: Value) -> bool:
+        return value in self.built
+
+    @property
+    def is_feeding(self) -> bool:
+        """Whether the code being run is inside a loop over a loader's batches."""
+        return bool(self.being_fed)
+
+    def initialise(self, loader: Instance, kind: LoaderKind, arguments: Arguments, span: Location) -> None:
+        torch_kind = self.tables.loaders.get(TORCH_LOADER) or kind
+        options = dict(zip(kind.parameters or torch_kind.parameters, arguments.positional, strict=False))
+        options.update(item for item in arguments.named.items() if item[0] not in kind.ignores)
+        is_open = arguments.more_named or arguments.more_positional
+        for name, usual in () if is_open else kind.defaults.items():
+            options[name] = or_else(options.get(name, MISSING), Const(usual))
+        count = Unknown(FROM_UNSEEN) if is_open else Const(0)
+        options["num_workers"] = or_else(options.get("num_workers", MISSING), count)
+        options.setdefault("dataset", Unknown(FROM_UNSEEN))
+        for name, value in options.items():
+            self.vm.store(loader, name, or_else(value, NONE), arguments.spans.get(name, span))
+        self.built[loader] = Built(loader.span, self.state.path)
+        self.vm.cut_offs.loader_built(loader.span)
+        for guard, item in options_of(self.option(loader, "num_workers")):
+            _, without_workers = self.vm.conditions.test(item)
+            default = self.vm.conditions.presumed(item)
+            if without_workers is not None and default and default.value == 0:
+                is_certain = not (isinstance(item, Unknown) and item.is_guess)
+                check = partial(self._note_idle_options, loader, arguments.spans, span, is_certain=is_certain)
+                self.state.attempt(guard | without_workers, check)
+
+    def _note_idle_options(
+        self, loader: Instance, spans: dict[int | str, Location], site: Location, *, is_certain: bool
+    ) -> None:
+        for name, neutral in _NEEDS_WORKERS.items():
+            given = possibilities(self.option(loader, name))
+            if all(self._is_set(value, neutral) for value in given):
+                self.idle_options.append(
+                    IdleOption(name, spans.get(name, site), site, spans.get("num_workers"), is_certain)
+                )
+
+    def _is_set(self, value: Value, neutral: bool | None) -> bool:
+        known = self.vm.conditions.presumed(value)
+        if known is None:
+            return isinstance(value, Context)
+        return (
+            known.value is not None
+            if neutral is None
+            else bool(known.value) and self.vm.conditions.test(value).yes is not None
+        )
+
+    def on_instance(self, instance: Instance, copy_of: Instance | None) -> None:
+        if copy_of and copy_of in self.built:
+            self.built[instance] = self.built[copy_of]
+
+    def option(self, loader: Instance, name: str) -> Value:
+        return or_else(present(self.state.read(loader, name)), NONE)
+
+    def start_if_loader(self, value: Value, span: Location) -> None:
+        for item in possibilities(value):
+            if isinstance(item, Instance) and item in self.built and self._starts[item] == 0:
+                self.start(item, span)
+
+    def start(self, loader: Instance, span: Location | None, *, is_next_round: bool = False) -> Value:
+        """Iterate a loader and return a batch. Without a span, it was never seen to be iterated."""
+        vm = self.vm
+        batch = Unknown(FROM_UNSEEN | FROM_LOOP | FROM_FOREIGN_STREAM)
+        built = self.built[loader]
+        if (
+            vm.worker
+            and span
+            and any(
+                workers.presence == "some" for _, workers in self._counts(self.option(loader, "num_workers"))
+            )
+        ):
+            vm.processes.start_process(built.site)
+        if vm.worker or conflicts(built.path, self.state.path):
+            return batch
+        vm.file_history.workers_read()
+        if span:
+            self._started.append((loader, span))
+        at_import = vm.frame.trail(span) if span and vm.runs_on_import else ()
+        if not self._is_worth_starting(loader):
+            return batch
+        dataset = self.option(loader, "dataset")
+        for item in possibilities(dataset):
+            if isinstance(item, Instance) and not vm.datasets.is_iterable(item):
+                vm.datasets.measure(item, built.site)
+        counts = list(self._counts(self.option(loader, "num_workers")))
+        for guard, workers in counts:
+            if not conflicts(guard, self.state.path | built.path):
+                runs_again = span is None or self._starts[loader] > 1
+                survey = partial(self._survey, loader, workers, at_import, runs_again=runs_again)
+                (record, worker), _ = self.state.attempt(guard | built.path, survey)
+                if workers is not NO_WORKERS:
+                    vm.staleness.started(loader, record, worker.of(Accesses), is_next_round=is_next_round)
+        if span and not any(workers is NO_WORKERS for _, workers in counts):
+            self._run_sampler(loader, span)
+            if self.option(loader, "multiprocessing_context") is NONE and all(w.number for _, w in counts):
+                vm.processes.use_context(span)
+        if span and all(workers is NO_WORKERS for _, workers in counts):
+            vm.workers.read_batch(dataset, self.option(loader, "collate_fn"), span)
+        return batch
+
+    def _is_worth_starting(self, loader: Instance) -> bool:
+        """After the first few starts, only those are followed that send something new."""
+        site = self.built[loader].site
+        self._starts.update([loader, site])
+        sends = site, Signer(lambda store: isinstance(store, Class)).sign(loader)
+        is_new = sends not in self._sent
+        self._sent.add(sends)
+        if (
+            self._starts[loader] <= _MAX_STARTS_OF_ONE_LOADER
+            and self._starts[site] <= _MAX_STARTS_FROM_ONE_PLACE
+        ):
+            return True
+        self._late_starts[site] += is_new
+        if is_new and self._late_starts[site] > _MAX_STARTS_OF_ONE_LOADER:
+            self.vm.cut_offs.start_skipped(site)
+            return False
+        return is_new
+
+    def _counts(self, count: Value) -> Iterator[tuple[Guard, Workers]]:
+        for guard, item in options_of(count):
+            if isinstance(item, Const):
+                yield guard, Workers("some", int(item.value or 0)) if _is_positive(item) else NO_WORKERS
+                continue
+            has_workers, _ = self.vm.conditions.test(item)
+            default = self.vm.conditions.presumed(item)
+            is_exact = isinstance(item, Unknown) and not item.is_guess
+            if has_workers is None:
+                yield guard, NO_WORKERS
+            elif default and _is_positive(default):
+                yield guard | has_workers, Workers("some", int(default.value or 0) if is_exact else None)
+            else:
+                is_positive = isinstance(item, Unknown) and item.is_positive
+                yield guard | has_workers, Workers("some" if is_positive else "possible")
+
+    def _run_sampler(self, loader: Instance, span: Location) -> None:
+        """A sampler's generator runs in the main process, after the workers have their copies."""
+        for name in ("sampler", "batch_sampler"):
+            sampler = self.option(loader, name)
+            if isinstance(sampler, Instance) and any(
+                map(self.vm.datasets.is_dataset, sampler.slots.values())
+            ):
+                indices = self.vm.calls.call_dunder(sampler, "__iter__", span)
+                if isinstance(indices, Stream):
+                    self._loop_marks.append(len(self._started) - 1)
+                    self.on_for_body()
+                    self.vm.containers.iterate(indices, span)
+                    self.on_for_end()
+
+    def _is_on(self, loader: Instance, name: str) -> bool:
+        """Whether a switch is on, at least by default."""
+        value, conditions = self.option(loader, name), self.vm.conditions
+        return conditions.test(value).no is None or all(
+            self._is_set(item, False) for item in possibilities(value)
+        )
+
+    def _options(self, loader: Instance, *, runs_again: bool) -> Options:
+        vm, process = self.vm, self.state.process
+        generators = possibilities(self.option(loader, "generator"))
+        on_cpu = all(
+            item is NONE or (isinstance(item, Random) and not possibilities(vm.devices.origin(item)))
+            for item in generators
+        )
+        pin = loader.writes.get("pin_memory")
+        return Options(
+            persistent=self._is_on(loader, "persistent_workers"),
+            may_persist=vm.conditions.test(self.option(loader, "persistent_workers")).yes is not None,
+            pin_memory=pin.span if pin and self._is_on(loader, "pin_memory") else None,
+            shuffles_on_cpu=on_cpu and self._is_on(loader, "shuffle"),
+            default_device=process.writes[DEFAULT_DEVICE].span if vm.devices.default_is_gpu else None,
+            cuda_in_server=vm.devices.loaded_at_import if vm.processes.preloads_script else None,
+            pool=vm.processes.pool,
+            runs_again=runs_again,
+        )
+
+    def _survey(
+        self, loader: Instance, workers: Workers, at_import: tuple[Location, ...], *, runs_again: bool
+    ) -> tuple[LoaderRecord, Worker]:
+        vm = self.vm
+        site = self.built[loader].site
+        sent = {name: self.option(loader, name) for name in ("dataset", "collate_fn", "worker_init_fn")}
+        datasets, contents, worker, is_cut_off = vm.workers.observe(sent, site)
+        classes, is_whole = trace(vm, sent["dataset"])
+        is_traced = is_whole and not is_cut_off
+        methods = vm.processes.methods(self.option(loader, "multiprocessing_context"))
+        record = LoaderRecord(site, True, datasets, workers, methods, at_import, contents)
+        options = self._options(loader, runs_again=runs_again)
+        self.records.append(record._replace(options=options, classes=classes, is_traced=is_traced))
+        return self.records[-1], worker
+
+    def on_rounds(self) -> None:
+        self._loop_marks.append(len(self._started))
+
+    def on_next_round(self) -> None:
+        """The next round starts this one's loaders again, with whatever it changed."""
+        for loader, span in dict(self._started[self._loop_marks.pop() :]).items():
+            self.start(loader, span, is_next_round=True)
+
+    def on_for(self) -> None:
+        self._loop_marks.append(len(self._started))
+
+    def on_for_body(self) -> None:
+        since, self._loop_marks[-1] = self._loop_marks[-1], len(self.being_fed)
+        self.being_fed += [loader for loader, _ in self._started[since:]]
+
+    def on_for_end(self) -> None:
+        before = self._loop_marks.pop()
+        if finished := self.being_fed[before:]:
+            self.vm.file_history.workers_read()
+            self.vm.staleness.finished_feeding(finished)
+            del self.being_fed[before:]
+
+    def start_the_rest(self) -> None:
+        """A loader that was handed to unseen code is iterated there."""
+        for loader in list(self.built):
+            if not self._starts[loader]:
+                outer, self.state.path = self.state.path, self.built[loader].path
+                self.start(loader, None)
+                self.state.path = outer
+
+
+def _is_positive(count: Const) -> bool:
+    return isinstance(count.value, (int, float)) and count.value >= 1

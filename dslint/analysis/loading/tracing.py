@@ -1,0 +1,61 @@
+"""Say how much is known of the dataset that a loader was given."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from dslint.analysis.core.choices import possibilities
+from dslint.analysis.core.values import Class, Const, Instance, Mapping, Sequence, Tensor, Unknown, Value
+
+if TYPE_CHECKING:
+    from dslint.analysis.interpreter import Interpreter
+
+_WRAPPED = ("dataset", "datasets")
+
+
+class Trace(NamedTuple):
+    classes: tuple[str, ...]
+    """What gives the samples: library wrappers such as `Subset` are looked through."""
+    is_whole: bool
+    """False where the dataset, or a part of it, may also be something that was not traced."""
+
+
+def trace(vm: Interpreter, dataset: Value) -> Trace:
+    classes: dict[str, None] = {}
+    is_whole = True
+    pending, seen = possibilities(dataset), set()
+    for value in pending:
+        if value in seen or isinstance(value, Const):
+            continue
+        seen.add(value)
+        if isinstance(value, Instance) and (inner := _wrapped(vm, value)):
+            pending += inner
+        elif isinstance(value, Instance):
+            classes[value.cls.name.rpartition(".")[2]] = None
+            is_whole &= not value.is_unread and (
+                vm.datasets.is_dataset(value)
+                or all(isinstance(base, Class) or vm.externals.knows(base) for base in value.lineage)
+            )
+        elif isinstance(value, (Sequence, Mapping)):
+            classes[value.kind if isinstance(value, Sequence) else "dict"] = None
+        elif isinstance(value, Tensor) and not value.may_be_module:
+            classes["Tensor"] = None
+        else:
+            is_whole = False
+            if isinstance(value, Unknown) and value.made_by:
+                classes[value.made_by] = None
+    return Trace(tuple(classes), is_whole and bool(classes))
+
+
+def _wrapped(vm: Interpreter, wrapper: Instance) -> list[Value]:
+    if isinstance(wrapper.cls, Class):
+        return []
+    found: list[Value] = []
+    for name in _WRAPPED:
+        for value in possibilities(vm.state.read(wrapper, name)):
+            if name == "datasets" and isinstance(value, Sequence):
+                items = vm.containers.elements(value).items
+                found += [item for entry in items for item in possibilities(entry)] or [Const(None)]
+            elif not isinstance(value, Const):
+                found.append(value)
+    return found

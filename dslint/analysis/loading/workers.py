@@ -1,0 +1,104 @@
+"""Run the program a second time, as a worker that holds a copy of what was sent."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from dslint.analysis.core.arguments import Arguments
+from dslint.analysis.core.choices import possibilities
+from dslint.analysis.core.values import (
+    FROM_WORKER_ID,
+    MISSING,
+    NONE,
+    Class,
+    Instance,
+    Sequence,
+    Store,
+    Value,
+    number,
+)
+from dslint.analysis.domains.domain import Worker
+from dslint.analysis.loading.budget import CLASS_ALONE, WORKER
+from dslint.analysis.loading.contents import Delivered, Survey, gpu_in_batch
+from dslint.analysis.loading.part import Part
+from dslint.analysis.loading.sent import MAX_THINGS, walk
+from dslint.analysis.records import Contents
+from dslint.diagnostic import Location
+
+
+class WorkerRuns(Part):
+    def prepare(self) -> None:
+        self.received: set[Location] = set()
+        """The dataset classes that were sent to a loader, with their bases."""
+        self._known: dict[object, tuple[Contents, Worker]] = {}
+
+    def read_batch(self, dataset: Value, collate: Value, span: Location) -> Value:
+        vm = self.vm
+        sample = self.state.each(dataset, lambda item: vm.datasets.fetch(item, span))
+        vm.events.on_yield(sample)
+        samples = Sequence("list", [sample], exact=False)
+        return self.state.each(
+            collate, lambda item: samples if item is NONE else vm.calls.call(item, Arguments(samples), span)
+        )
+
+    def _run(self, sent: dict[str, Value], span: Location, forget: list[tuple[Store, Hashable]]) -> Worker:
+        """Run a worker and undo what it did. It starts without the slots in `forget`."""
+        vm = self.vm
+        worker = Worker(sent["dataset"], vm.frame.depth + 1)
+
+        def work() -> None:
+            for store, key in forget:
+                self.state.write(store, key, MISSING)
+            for start in possibilities(sent["worker_init_fn"]):
+                if start is not NONE:
+                    vm.calls.call(start, Arguments(number(FROM_WORKER_ID)), span)
+            worker.is_starting = False
+            batch = self.read_batch(sent["dataset"], sent["collate_fn"], span)
+            delivered = worker.of(Delivered)
+            delivered.returned = list(walk(vm, {"batch": batch}, span, pickled=True).values())
+            worker.is_cut_off |= len(delivered.returned) >= MAX_THINGS
+            delivered.gpu_in_batch = gpu_in_batch(vm, delivered.returned)
+            refilled = [store.slots.get(key, MISSING) for store, key in forget]
+            delivered.refilled = [*refilled, *walk(vm, {"": Sequence("list", refilled)}, span, pickled=False)]
+
+        loops = vm.loops
+        vm.child, vm.loops = worker, []
+        try:
+            with (
+                vm.budget.afresh(CLASS_ALONE if vm.budget.allowance is CLASS_ALONE else WORKER),
+                vm.summaries.scope(),
+            ):
+                self.state.attempt(frozenset(), work)
+        finally:
+            vm.child, vm.loops = None, loops
+        return worker
+
+    def observe(
+        self, sent: dict[str, Value], span: Location, *, is_loader: bool = True
+    ) -> tuple[tuple[str, ...], Contents, Worker, bool]:
+        """The dataset's classes, what the workers would hold and do, and whether a limit hid some of it."""
+        vm = self.vm
+        held = walk(vm, sent, span, pickled=False)
+        datasets = [value for value in held if isinstance(value, Instance) and vm.datasets.is_dataset(value)]
+        if is_loader:
+            self.received |= {
+                base.span for item in datasets for base in item.lineage if isinstance(base, Class)
+            }
+        own = [item for item in datasets if isinstance(item.cls, Class)] or datasets[-1:]
+        names = tuple(dict.fromkeys(_type_name(item) for item in own or possibilities(sent["dataset"])))
+        snapshot = (
+            span,
+            self.state.path,
+            *((value, *getattr(value, "slots", {}).values()) for value in held),
+        )
+        if snapshot not in self._known:
+            self._known[snapshot] = Survey(vm, sent, held, span, self._run).result()
+        contents, worker = self._known[snapshot]
+        is_cut_off = is_loader and vm.cut_offs.hides_contents(sent.values(), held, worker)
+        return tuple(filter(None, names)), contents, worker, is_cut_off
+
+
+def _type_name(value: Value) -> str:
+    if isinstance(value, Instance):
+        return value.cls.name if isinstance(value.cls, Class) else value.cls.name.rpartition(".")[2]
+    return value.kind if isinstance(value, Sequence) else ""

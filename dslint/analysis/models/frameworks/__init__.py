@@ -1,0 +1,1 @@
+"""The roles of other libraries, one file each."""

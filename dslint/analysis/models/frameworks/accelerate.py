@@ -1,0 +1,34 @@
+"""accelerate, which wraps loaders and forks ranks from a notebook."""
+
+from __future__ import annotations
+
+from dslint.analysis.core.arguments import Arguments
+from dslint.analysis.core.values import (
+    FROM_UNSEEN,
+    NONE,
+    Sequence,
+    Unknown,
+    Value,
+)
+from dslint.analysis.models.roles import Call, Role
+
+
+def _pass_through(call: Call) -> Value:
+    given = call.arguments.positional[1:]
+    if call.arguments.more_positional or not given:
+        return Unknown(FROM_UNSEEN)
+    return given[0] if len(given) == 1 else Sequence("tuple", given)
+
+
+def _fork_ranks(call: Call) -> Value:
+    vm = call.vm
+    items, exact = vm.containers.iterate(call.arguments.get(1, "args") or Sequence("tuple"), call.span)
+    arguments = Arguments(*items) if exact else Arguments()
+    arguments.more_positional = not exact
+    count = vm.conditions.presumed(call.argument(2, "num_processes"))
+    with vm.processes.started_by(None if count and count.value == 1 else "fork"):
+        vm.calls.call(call.argument(0, "function"), arguments, call.span)
+    return NONE
+
+
+ROLES: dict[str, Role] = {"passes-through": _pass_through, "fork-ranks": _fork_ranks}

@@ -1,0 +1,1 @@
+"""The roles of Python's built-ins and standard library."""

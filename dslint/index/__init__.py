@@ -1,0 +1,1 @@
+"""What to read: the text search, import resolution, entry points and data files."""

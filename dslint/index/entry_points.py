@@ -1,0 +1,118 @@
+"""Where runs start: scripts and notebooks first, then whatever none of them reached."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Set
+from typing import Literal, NamedTuple
+
+from dslint.diagnostic import Place
+from dslint.index.excerpts import Excerpt
+from dslint.index.program import Program
+from dslint.index.relevance import FAR, RelevantNames
+from dslint.index.sources import Source
+
+MAX_CALLER_DISTANCE = 1
+_CLASSES_IN_ONE_RUN = 30
+_DATA_ARGUMENT = re.compile(r"Dataset\w*\s*\(|[(,]\s*(?:num_workers|collate_fn)\s*=")
+
+
+class EntryPoint(NamedTuple):
+    """A script to run, a function or class to call with unknown arguments, or datasets to check alone."""
+
+    path: str
+    kind: Literal["script", "definition", "datasets"]
+    names: tuple[str, ...] = ()
+    """The definition, and the methods to call."""
+    classes: tuple[tuple[str, str], ...] = ()
+    """The file and name of each dataset class."""
+
+
+def scripts(program: Program) -> Iterator[EntryPoint]:
+    search = program.relevance
+    launchers = {
+        importer
+        for path in program.flat_scripts
+        for importer, _, _ in program.importers.of(path)
+        if program.sources[importer].has_guard
+    }
+    for path in sorted({*search.files, *launchers}):
+        is_launched = program.sources[path].has_guard or path.endswith((".ipynb", "__main__.py"))
+        if path.endswith("__init__.py") and not is_launched:
+            if search.runs(path, on_import=True, limit=0):
+                yield EntryPoint(path, "definition")
+        elif (
+            path in launchers
+            or path in program.flat_scripts
+            or (search.runs(path, on_import=False) and (is_launched or not program.importers.of(path)))
+        ):
+            yield EntryPoint(path, "script")
+
+
+def _place(source: Source, code: Excerpt) -> Place:
+    return source.document.path, code.cell, code.found.header_row if code.found else 0
+
+
+def _brings_data(code: Excerpt, relevant: RelevantNames) -> bool:
+    """Whether a caller of loader code has anything to add to it: a dataset, or a worker count."""
+    return any(relevant.names.get(name, 0) >= FAR for name in code.names) or bool(
+        _DATA_ARGUMENT.search(code.text)
+    )
+
+
+def definitions(program: Program, distance: int, entered: Set[Place]) -> Iterator[EntryPoint]:
+    """The definitions this far from a loader that no earlier run went into."""
+    for path, relevant in sorted(program.relevance.files.items()):
+        source = program.sources[path]
+        for code in source.definitions if distance in relevant.names.values() else ():
+            (name,) = code.binds
+            if relevant.distance(code, besides=name) != distance or (
+                distance and not _brings_data(code, relevant)
+            ):
+                continue
+            methods = [
+                method.binds[0]
+                for method in code.methods()
+                if _place(source, method) not in entered
+                and relevant.distance(method, besides=name) == distance
+            ]
+            if methods or _place(source, code) not in entered:
+                yield EntryPoint(path, "definition", (name, *methods))
+
+
+def datasets(program: Program, seen: Set[Place]) -> Iterator[EntryPoint]:
+    """The dataset classes that no run sent to a loader or made an object of."""
+    folders: dict[str, list[tuple[str, str]]] = defaultdict(list)
+    for path, relevant in sorted(program.relevance.files.items()):
+        source = program.sources[path]
+        for code in source.definitions:
+            if relevant.has_dataset_base(code) and _place(source, code) not in seen:
+                folders[os.path.dirname(path)].append((path, code.binds[0]))
+    for classes in folders.values():
+        # A large collection of datasets shares its imports, which are then run once for several.
+        groups: dict[int | str, dict[tuple[str, str], None]] = defaultdict(dict)
+        for at, found in enumerate(classes):
+            groups[at // _CLASSES_IN_ONE_RUN if len(classes) > _CLASSES_IN_ONE_RUN else found[0]][found] = (
+                None
+            )
+        for group in map(tuple, groups.values()):
+            yield EntryPoint(group[0][0], "datasets", classes=group)
+
+
+def unselected(program: Program, seen: Set[Place]) -> Iterator[EntryPoint]:
+    """All that the text search passed over. Tests run it, to show that it adds no finding."""
+    chosen = {entry.path for entry in scripts(program)}
+    for path in program.sources.paths:
+        source = program.sources[path]
+        if path not in chosen:
+            is_imported = path.endswith("__init__.py") or program.importers.of(path)
+            yield EntryPoint(path, "script" if source.has_guard or not is_imported else "definition")
+        classes = [code for code in source.definitions if code.found and code.found.is_class]
+        if unseen := tuple((path, code.binds[0]) for code in classes if _place(source, code) not in seen):
+            yield EntryPoint(path, "datasets", classes=unseen)
+        for code in source.definitions if path not in program.relevance.files else ():
+            yield EntryPoint(
+                path, "definition", (*code.binds, *(method.binds[0] for method in code.methods()))
+            )

@@ -1,0 +1,150 @@
+"""A project as the interpreter sees it: modules, their IR, and what is known about libraries."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from dslint.diagnostic import Location
+from dslint.index.data_files import MARK, DataFiles
+from dslint.index.importers import Importers, stem
+from dslint.index.registrations import registers_data
+from dslint.index.relevance import RelevanceIndex, seeds
+from dslint.index.resolver import Resolver
+from dslint.index.sources import Sources
+from dslint.libraries import Libraries
+from dslint.source.document import Problem
+from dslint.syntax.unit import RefusedError, Unit
+
+if TYPE_CHECKING:
+    from dslint.syntax import ir
+
+_EFFECT_DISTANCE = 3
+
+
+class Program:
+    def __init__(self, sources: Sources, libraries: Libraries) -> None:
+        self.sources = sources
+        self.libraries = libraries
+        self.data_files = DataFiles(sources.root)
+        tables = (
+            libraries.loaders,
+            libraries.datasets,
+            libraries.wrappers,
+            libraries.calls,
+            libraries.openers,
+        )
+        self.library_names = frozenset(name for table in tables for name in table.names())
+        installed = frozenset(name.partition(".")[0] for name in self.library_names)
+        self.resolver = Resolver(sources, installed - libraries.members["shadowed-libraries"])
+        self.importers = Importers(sources, self.resolver)
+        everything, process_wide = seeds(sources, libraries)
+        self.relevance = RelevanceIndex(sources, self.importers, everything)
+        self._process_wide = RelevanceIndex(sources, self.importers, process_wide, _EFFECT_DISTANCE)
+        self._units: dict[tuple[str, int | None], Unit] = {}
+        self._relevant_methods: dict[tuple[str, str], set[str]] = {}
+        self.parsed: set[str] = set()
+        self.refused: dict[tuple[str, Problem], None] = {}
+        """The code that the current run had to go on without."""
+        self.consulted: set[str] = set()
+        """The files that the current run depends on."""
+        self.definitions_read: set[tuple[str, int]] = set()
+        self.words_sought: set[tuple[str, str]] = set()
+        self.methods_asked: dict[tuple[str, str], bool] = {}
+        """What the current run depends on inside functions' bodies, each with its file."""
+
+    def units(self, path: str) -> list[Unit]:
+        self.consulted.add(path)
+        self.parsed.add(path)
+        units = self.sources[path].units
+        self._units.update({(unit.path, unit.cell.number): unit for unit in units})
+        return units
+
+    def body(self, unit: Unit) -> ir.Block:
+        try:
+            return unit.body()
+        except RefusedError as error:
+            self.refused[unit.path, error.problem] = None
+            return ()
+
+    def data_file(self, path: str) -> dict[Any, Any] | None:
+        self.consulted.add(MARK + path)  # a missing file too, since it may appear
+        return self.data_files.table(path)
+
+    def definition(self, deferred: ir.Deferred) -> ir.FunctionDef | ir.ClassDef:
+        self.definitions_read.add((deferred.span.path, deferred.span.row))
+        try:
+            return self._units[deferred.span.path, deferred.span.cell].definition(deferred)
+        except RefusedError as error:
+            self.refused[deferred.span.path, error.problem] = None
+            return deferred.blank()
+
+    def text_of(self, definition: Location) -> str:
+        """The masked text of a function."""
+        self.definitions_read.add((definition.path, definition.row))
+        return self._units[definition.path, definition.cell].masked_definition(definition.row)
+
+    def registers_itself(self, node: ir.Definition) -> bool:
+        """Whether a decorator puts it in a registry, where it may be found without its name being read."""
+        if not node.is_decorated:
+            return False
+        decorators = self._units[node.span.path, node.span.cell].decorators_above(node.span.row)
+        return self.libraries.is_spelled_as("registry", decorators.lower())
+
+    def may_define(self, path: str, name: str) -> bool:
+        self.consulted.add(path)
+        self.words_sought.add((path, name))
+        source = self.sources[path]
+        return name in source.text or any(statement.is_star for statement in source.imports)
+
+    def has_relevant_code(self, path: str) -> bool:
+        return path in self.relevance.files or path.endswith(".ipynb")
+
+    def is_relevant(self, path: str | None, name: str) -> bool:
+        """Whether a top-level function, or a `Class.method`, is on the way to a loader or a dataset."""
+        relevant = self.relevance.files.get(path or "")
+        owner, _, method = name.partition(".")
+        if path is None or relevant is None or owner not in relevant.names:
+            return False
+        if method in ("", "__init__", "__post_init__"):
+            return True
+        if (path, owner) not in self._relevant_methods:
+            classes = [code for code in self.sources[path].definitions if code.binds == [owner]]
+            methods = [found for code in classes for found in code.methods()]
+            self._relevant_methods[path, owner] = {
+                m.binds[0] for m in methods if relevant.distance(m, besides=owner) is not None
+            }
+        answer = self.methods_asked[path, name] = method in self._relevant_methods[path, owner]
+        return answer
+
+    @cached_property
+    def flat_scripts(self) -> list[str]:
+        """The modules whose top-level code, outside any guard, may use a loader."""
+        paths = (path for path in self.relevance.files if not path.endswith("__init__.py"))
+        return [path for path in paths if self.relevance.runs(path, on_import=True, limit=_EFFECT_DISTANCE)]
+
+    @cached_property
+    def registering(self) -> list[str]:
+        """The modules that put a dataset in a registry as they are imported."""
+        relevant = sorted(self.relevance.files.items())
+        return [
+            path
+            for path, found in relevant
+            if path.endswith(".py") and registers_data(self.sources[path], found, self.libraries)
+        ]
+
+    @cached_property
+    def with_effects(self) -> frozenset[str]:
+        """The modules that are run as soon as they are imported, not when a name of theirs is used."""
+        search = self._process_wide
+        changing = [
+            path for path in search.files if search.runs(path, on_import=True, limit=_EFFECT_DISTANCE)
+        ]
+        return self.importers.closure(changing).union(self.flat_scripts)
+
+    @cached_property
+    def _stems_with_effects(self) -> frozenset[str | None]:
+        return frozenset(map(stem, self.with_effects))
+
+    def has_effects_on_import(self, node: ir.Import) -> bool:
+        return not self._stems_with_effects.isdisjoint((*node.module.split("."), node.name))

@@ -1,0 +1,1 @@
+"""From named paths to reported findings: projects, suppression comments and baselines."""
