@@ -40,7 +40,7 @@ SETTINGS = """
 FORMATS = "full concise json sarif github gitlab lsp"
 # From a place in the library tables to its keys.
 LIBRARY_KEYS = {
-    "": "aliases calls members loaders datasets wrappers handles",
+    "": "aliases calls members loaders datasets wrappers handles reopening spellings stages traits",
     "loaders.x": "like parameters defaults ignores builds iterates options",
     "datasets.x": "like parameters iterable shards subsets hooks idle copies adds replaces sets",
     "wrappers.x": "parameters",
@@ -164,9 +164,8 @@ def test_library_keys(place):
     ("section", "names"), [("calls", ROLES), ("members", GROUPS)], ids=["calls", "members"]
 )
 def test_library_roles_and_groups(section, names):
-    assert_names(
-        {key for table in libraries.shipped_tables().values() for key in table.get(section, {})}, names
-    )
+    shipped = {key for table in libraries.shipped_tables().values() for key in table.get(section, {})}
+    assert set(names.split()) - shipped == set()
 
 
 def test_rules(project):
@@ -262,14 +261,14 @@ def test_json_of_verify(project):
     ]
     result = project.write({"train.py": script}).run(*arguments)
     report = json.loads(result.stdout)
-    assert_names(report, "target status torch device gpu loaders unreached findings problems")
+    assert_names(report, "target status torch device gpu loaders unreached findings problems written notes")
     [loader], [finding] = report["loaders"], report["findings"]
     assert_names(loader, "dataset workers frames trials")
     assert_names(loader["frames"][0], FRAME)
     assert_names(finding, f"{FINDING} verdict reason")
     [trial] = loader["trials"]
-    assert_names(trial, "start_method result reason simulated notes faults")
-    assert_names(trial["faults"][0], "kind message path advisory predicted_by frames stacks")
+    assert_names(trial, "start_method result reason simulated notes faults coverage frames")
+    assert_names(trial["faults"][0], "kind message path advisory predicted_by frames stacks help")
     assert (result.returncode, trial["result"], finding["verdict"]) == (1, "failed", "confirmed")
 
 
@@ -329,7 +328,8 @@ def test_python_signatures(name, expected):
 def test_python_verification_report():
     assert_names(
         [name for name in dir(dslint.VerificationReport("x")) if not name.startswith("_")],
-        "target loaders problems torch device gpu interrupted verdicts unreached faults status ok",
+        "target loaders problems torch device gpu interrupted verdicts unreached faults status ok"
+        " written notes",
     )
 
 

@@ -177,5 +177,7 @@ def _survey(vm: Interpreter, dataset: Instance, cls: Class) -> LoaderRecord:
         vm.datasets.measure(dataset, span)
     sent = {"dataset": dataset, "collate_fn": NONE, "worker_init_fn": NONE}
     with vm.budget.afresh(CLASS_ALONE):
-        names, contents, *_ = vm.workers.observe(sent, span, is_loader=False)
-    return LoaderRecord(span, False, names, Workers("possible"), vm.processes.methods(NONE), (), contents)
+        names, summary = vm.workers.observe(sent, span, is_loader=False)
+    return LoaderRecord(
+        span, False, names, Workers("possible"), vm.processes.methods(NONE), (), summary.contents
+    )

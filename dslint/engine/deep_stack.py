@@ -13,6 +13,21 @@ from dslint import threads
 T = TypeVar("T")
 _STACK_BYTES = 255 << 20  # Windows refuses 256 MB
 _RECURSION_LIMIT = 30_000
+_FRAME_SLOTS = 1 << 20
+
+
+def _in_a_large_frame(work: Callable[[], T]) -> T:
+    """CPython maps memory for its frames in small chunks, and unmaps each on the way back up.
+
+    Deep recursion would spend a tenth of its time on that. A chunk that is made for one large frame has
+    as much room again, which the frames above it then use.
+    """
+
+    def call() -> T:
+        return work()
+
+    call.__code__ = call.__code__.replace(co_stacksize=_FRAME_SLOTS)
+    return call()
 
 
 def run_with_deep_stack(work: Callable[[], T]) -> T:
@@ -22,7 +37,7 @@ def run_with_deep_stack(work: Callable[[], T]) -> T:
 
     def target() -> None:
         try:
-            results.append(work())
+            results.append(_in_a_large_frame(work))
         except BaseException as error:
             errors.append(error)
 

@@ -9,18 +9,28 @@ from dslint.index.program import Program
 
 
 def begin(program: Program) -> None:
-    program.definitions_read, program.words_sought, program.methods_asked = set(), set(), {}
+    program.definitions_read, program.words_sought = set(), set()
+    program.methods_asked, program.globals_asked = {}, {}
 
 
 def so_far(program: Program) -> tuple[Reading, ...]:
-    found: dict[str, tuple[list[int], list[str], list[tuple[str, bool]]]] = defaultdict(lambda: ([], [], []))
+    rows, words, constants = defaultdict(list), defaultdict(list), defaultdict(list)
+    leading = defaultdict(list)
     for path, row in program.definitions_read:
-        found[path][0].append(row)
+        rows[path].append(row)
     for path in program.parsed:
         if any(unit.is_parsed_whole for unit in program.sources[path].units):
-            found[path][0].append(WHOLE_FILE)
+            rows[path].append(WHOLE_FILE)
     for path, word in program.words_sought:
-        found[path][1].append(word)
+        words[path].append(word)
     for (path, name), answer in program.methods_asked.items():
-        found[path][2].append((name, answer))
-    return tuple(Reading(path, tuple(a), tuple(b), tuple(c)) for path, (a, b, c) in found.items())
+        leading[path].append((name, answer))
+    for (path, name), has_changers in program.globals_asked.items():
+        if has_changers:
+            rows[path].append(WHOLE_FILE)
+        else:
+            constants[path].append(name)
+    return tuple(
+        Reading(path, tuple(rows[path]), tuple(words[path]), tuple(leading[path]), tuple(constants[path]))
+        for path in {**rows, **words, **leading, **constants}
+    )

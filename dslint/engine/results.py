@@ -58,6 +58,8 @@ class Reading(NamedTuple):
     """The names that it looked for anywhere in the text."""
     leading: tuple[tuple[str, bool], ...]
     """The methods that it asked about, and whether each leads to a loader or a dataset."""
+    constants: tuple[str, ...]
+    """The globals that it found no function to change."""
 
 
 class Outcome(NamedTuple):
@@ -116,8 +118,8 @@ def outcome_from_json(stored: list[Any]) -> Outcome:
         _sites(sites),
         frozenset(parsed),
         tuple(
-            Reading(path, tuple(rows), tuple(words), tuple(map(tuple, leading)))
-            for path, rows, words, leading in readings
+            Reading(path, tuple(rows), tuple(words), tuple(map(tuple, leading)), tuple(constants))
+            for path, rows, words, leading, constants in readings
         ),
     )
 

@@ -84,6 +84,9 @@ def _explore(program: Program, runner: Runner, *, exhaustive: bool) -> list[Outc
 
     scripts = list(entry_points.scripts(program))
     results = dict(zip(scripts, runner.run(scripts, still_to_come), strict=True))
+    received = {place for result in results.values() for place in result.received}
+    scripts = list(entry_points.dataset_scripts(program, received))
+    results.update(zip(scripts, runner.run(scripts, still_to_come), strict=True))
     imported = {path for entry, result in results.items() for path in result.imported - {entry.path}}
     outcomes += [
         result

@@ -11,12 +11,13 @@ from typing import Literal, NamedTuple
 from dslint.diagnostic import Place
 from dslint.index.excerpts import Excerpt
 from dslint.index.program import Program
-from dslint.index.relevance import FAR, RelevantNames
+from dslint.index.relevance import FAR, RelevanceIndex, RelevantNames
 from dslint.index.sources import Source
 
 MAX_CALLER_DISTANCE = 1
 _CLASSES_IN_ONE_RUN = 30
 _DATA_ARGUMENT = re.compile(r"Dataset\w*\s*\(|[(,]\s*(?:num_workers|collate_fn)\s*=")
+_FINDS_CODE_BY_NAME = re.compile(r"import_module|__import__|(?<![\w.])eval\(")
 
 
 class EntryPoint(NamedTuple):
@@ -31,6 +32,7 @@ class EntryPoint(NamedTuple):
 
 
 def scripts(program: Program) -> Iterator[EntryPoint]:
+    """Those that may use a loader, a patch or a process-wide setting."""
     search = program.relevance
     launchers = {
         importer
@@ -39,16 +41,46 @@ def scripts(program: Program) -> Iterator[EntryPoint]:
         if program.sources[importer].has_guard
     }
     for path in sorted({*search.files, *launchers}):
-        is_launched = program.sources[path].has_guard or path.endswith((".ipynb", "__main__.py"))
-        if path.endswith("__init__.py") and not is_launched:
+        if path.endswith("__init__.py") and not _is_launched(program, path):
             if search.runs(path, on_import=True, limit=0):
                 yield EntryPoint(path, "definition")
         elif (
             path in launchers
             or path in program.flat_scripts
-            or (search.runs(path, on_import=False) and (is_launched or not program.importers.of(path)))
+            or (search.runs(path, on_import=False, limit=FAR - 1) and _is_script(program, path))
         ):
             yield EntryPoint(path, "script")
+
+
+def dataset_scripts(program: Program, received: Set[Place]) -> Iterator[EntryPoint]:
+    """The other scripts that may make a dataset, unless a loader is known to receive its class.
+
+    One that finds code by name may also hand it to a loader that the text search cannot see.
+    """
+    chosen, search = {entry.path for entry in scripts(program)}, program.relevance
+    paths = [
+        path
+        for path in sorted(search.files.keys() - chosen)
+        if search.runs(path, on_import=False) and _is_script(program, path)
+    ]
+    unsent: dict[str, RelevantNames] = defaultdict(RelevantNames)
+    for path, relevant in search.files.items() if paths else ():
+        source = program.sources[path]
+        for code in source.definitions:
+            if relevant.has_dataset_base(code, nested=True) and _place(source, code) not in received:
+                unsent[path].learn(code.binds[0], FAR)
+    makers = RelevanceIndex(program.sources, program.importers, dict(unsent))
+    for path in paths:
+        if _FINDS_CODE_BY_NAME.search(program.sources[path].text) or makers.runs(path, on_import=False):
+            yield EntryPoint(path, "script")
+
+
+def _is_launched(program: Program, path: str) -> bool:
+    return program.sources[path].has_guard or path.endswith((".ipynb", "__main__.py"))
+
+
+def _is_script(program: Program, path: str) -> bool:
+    return _is_launched(program, path) or not (path.endswith("__init__.py") or program.importers.of(path))
 
 
 def _place(source: Source, code: Excerpt) -> Place:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from dslint.diagnostic import Location
+from dslint.diagnostic import Location, Place
 from dslint.index.data_files import MARK, DataFiles
 from dslint.index.importers import Importers, stem
 from dslint.index.registrations import registers_data
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from dslint.syntax import ir
 
 _EFFECT_DISTANCE = 3
+_IN_PLACE = "append|extend|insert|update|add|setdefault"
 
 
 class Program:
@@ -51,6 +53,7 @@ class Program:
         self.definitions_read: set[tuple[str, int]] = set()
         self.words_sought: set[tuple[str, str]] = set()
         self.methods_asked: dict[tuple[str, str], bool] = {}
+        self.globals_asked: dict[tuple[str, str], bool] = {}
         """What the current run depends on inside functions' bodies, each with its file."""
 
     def units(self, path: str) -> list[Unit]:
@@ -96,6 +99,21 @@ class Program:
         self.words_sought.add((path, name))
         source = self.sources[path]
         return name in source.text or any(statement.is_star for statement in source.imports)
+
+    def changers(self, path: str, name: str) -> list[Place]:
+        """The functions and methods in a module that may set or change one of its globals."""
+        source, word = self.sources[path], re.escape(name)
+        change = re.compile(
+            rf"global [\w, ]*\b{word}\b|\n\s*{word}(?:(?:\[.*\]|\.\w+)+ *\S?=[^=]|\.(?:{_IN_PLACE})\()"
+        )
+        found = [
+            (source.document.path, code.cell, code.found.header_row)
+            for outer in (source.definitions if change.search(source.text) else ())
+            for code in list(outer.methods()) or [outer]
+            if code.found and change.search(code.text)
+        ]
+        self.globals_asked[path, name] = bool(found)
+        return found
 
     def has_relevant_code(self, path: str) -> bool:
         return path in self.relevance.files or path.endswith(".ipynb")

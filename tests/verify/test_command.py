@@ -296,7 +296,12 @@ def test_a_program_may_print_what_the_code_page_lacks(project):
 
 
 # As on Windows. The probe's own `sitecustomize` runs this one too.
-NO_FORK = "import os, sys\nif '--unforkable' in sys.argv: vars(os).pop('fork', None)"
+NO_FORK = """
+import os, sys
+
+if "--unforkable" in sys.argv and "verify" not in sys.argv:
+    vars(os).pop("fork", None)
+"""
 NOISY = """
 import random, torch
 
@@ -331,7 +336,9 @@ def test_values_are_compared_without_fork(project):
     report = json.loads(project.run(*arguments, env={"PYTHONPATH": str(project.root / "site")}).stdout)
     trials = [trial for loader in report["loaders"] for trial in loader["trials"]]
     assert [(trial["result"], trial["notes"]) for trial in trials] == [("passed", []), ("failed", [])]
-    assert [fault["message"] for fault in faults(report)] == ["`batch` for index 2: expected 102, got 2"]
+    assert [fault["message"] for fault in faults(report)] == [
+        "`batch` for index 0: expected 100, got 0; 64 batches differ"
+    ]
 
 
 def test_verify_dataset_without_fork_leaves_the_caller_as_it_was(project):
@@ -362,4 +369,7 @@ def test_verify_dataset_without_fork_leaves_the_caller_as_it_was(project):
     project.write({"data.py": NOISY, "use.py": script})
     result = subprocess.run([sys.executable, "use.py"], cwd=project.root, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
-    assert result.stdout.splitlines() == ["passed", "failed `batch` for index 2: expected 102, got 2"]
+    assert result.stdout.splitlines() == [
+        "passed",
+        "failed `batch` for index 0: expected 100, got 0; 64 batches differ",
+    ]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from dslint.analysis.core.values import (
     ALWAYS,
@@ -24,6 +24,7 @@ from dslint.analysis.core.values import (
 
 MAX_CONSTANTS = 8
 MAX_OPTIONS = 48
+_BLANKS: dict[object, Callable[[int], Value]] = {int: number, Unknown: Unknown, Tensor: Tensor}
 
 
 def conflicts(guard: Guard, path: Guard) -> bool:
@@ -47,13 +48,15 @@ def possibilities(value: Value | None) -> list[Value]:
 
 def is_simple(value: Value) -> bool:
     """Whether it can hold no object."""
-    if type(value) is Choice:
-        return all(is_simple(item) for _, item in value.options)
+    if type(value) is Const:
+        return True
     if type(value) is Unknown or type(value) is Tensor or type(value) is Text:
         return not value.slots
+    if type(value) is Choice:
+        return all([is_simple(item) for _, item in value.options])  # noqa: C419 - quicker than a generator
     if type(value) is Member:
         return not value.slots and isinstance(value.receiver, (Unknown, Instance))
-    return type(value) is Const or value is MISSING
+    return value is MISSING
 
 
 def is_same(one: Value, other: Value) -> bool:
@@ -66,11 +69,9 @@ def is_same(one: Value, other: Value) -> bool:
 def choose(options: Iterable[tuple[Guard, Value]]) -> Value:
     """One value that stands for all the options."""
     merged: dict[object, tuple[Guard, Value]] = {}
-    for outer, value in options:
-        for inner, item in value.options if type(value) is Choice else ((ALWAYS, value),):
-            if inner and outer and conflicts(inner, outer):
-                continue
-            guard = outer | inner if inner else outer
+    for entry in options:
+        outer, value = entry
+        for guard, item in _under(outer, value) if type(value) is Choice else (entry,):
             key: object = item
             if type(item) is Const:
                 key = (type(item.value), item.value, item.taint)
@@ -78,20 +79,17 @@ def choose(options: Iterable[tuple[Guard, Value]]) -> Value:
             elif type(item) is Unknown:
                 if not (item.slots or item.default or item.is_index or item.is_positive):
                     key = int if item.is_number else Unknown
-            elif type(item) is Tensor and not item.slots:
-                key = Tensor
-            elif type(item) is Tensor and not item.may_be_module:
-                key = (item.taint, *item.slots.items())
+            elif type(item) is Tensor:
+                if not (item.slots and item.may_be_module):
+                    key = (item.taint, *item.slots.items()) if item.slots else Tensor
             elif type(item) is Text and not item.slots:
                 key = (item.pieces, item.spelling, item.is_path, item.taint)
-            if key in merged:
-                earlier, other = merged[key]
-                guard &= earlier
-                if other is not item and key in (int, Unknown, Tensor):
-                    item = (number if key is int else Tensor if key is Tensor else Unknown)(
-                        item.taint | other.taint
-                    )
-            merged[key] = (guard, item)
+            if key not in merged:
+                merged[key] = guard, item
+                continue
+            earlier, other = merged[key]
+            make = _BLANKS.get(key) if other is not item else None
+            merged[key] = guard & earlier, make(item.taint | other.taint) if make else item
     kept = list(merged.values())
     if len(kept) > MAX_CONSTANTS:
         simple = [item for _, item in kept if is_simple(item) and item is not MISSING]
@@ -105,6 +103,14 @@ def choose(options: Iterable[tuple[Guard, Value]]) -> Value:
     return kept[0][1] if len(kept) == 1 and not kept[0][0] else Choice(tuple(kept))
 
 
+def _under(outer: Guard, value: Choice) -> Iterable[tuple[Guard, Value]]:
+    if not outer:
+        return value.options
+    if value.is_narrowed_by(outer):
+        return [(outer | guard, item) for guard, item in value.options if not conflicts(guard, outer)]
+    return [(outer | guard, item) for guard, item in value.options]
+
+
 def either(values: Iterable[Value]) -> Value:
     return choose((ALWAYS, value) for value in values)
 
@@ -113,7 +119,7 @@ def narrow(value: Value, path: Guard) -> Value:
     """`value` without the options that cannot hold on this path."""
     if type(value) is not Choice:
         return value
-    if value.excluded_by.isdisjoint(path) and len(value.options) > 1:
+    if len(value.options) > 1 and not value.is_narrowed_by(path):
         return value
     live = [entry for entry in value.options if not conflicts(entry[0], path)]
     if len(live) == 1 and (live[0][0] <= path or len(value.options) > 1 or live[0][1] is MISSING):
@@ -124,7 +130,7 @@ def narrow(value: Value, path: Guard) -> Value:
 
 
 def may_be_missing(value: Value) -> bool:
-    return value is MISSING or (type(value) is Choice and any(item is MISSING for _, item in value.options))
+    return value.has_gap if type(value) is Choice else value is MISSING
 
 
 def or_else(value: Value, fallback: Value) -> Value:
@@ -136,6 +142,6 @@ def or_else(value: Value, fallback: Value) -> Value:
 
 def present(value: Value) -> Value:
     """`value` where it exists at all."""
-    if value is MISSING or not may_be_missing(value):
+    if type(value) is not Choice or not value.has_gap:
         return value
-    return choose(entry for entry in options_of(value) if entry[1] is not MISSING)
+    return choose([entry for entry in value.options if entry[1] is not MISSING])

@@ -28,17 +28,17 @@ from dslint.analysis.core.values import (
     tick,
 )
 
-MAX_OBJECTS = 300
-
 
 class Signer:
     """Describes objects by what they hold, except those that `is_shared` accepts: they stand for themselves.
 
-    Past `MAX_OBJECTS`, a signature is equal to no other.
+    Past `max_objects`, a signature is equal to no other.
     """
 
+    max_objects = 300
+
     def __init__(self, is_shared: Callable[[Store], bool], path: Guard = ALWAYS) -> None:
-        self._path = path
+        self.path = path
         self._is_shared = is_shared
         self.objects: dict[Store, int] = {}
         """The objects described so far, numbered so that aliases and cycles show."""
@@ -51,7 +51,7 @@ class Signer:
         if type(value) is Const:
             return type(value.value).__name__, value.value, value.taint
         if isinstance(value, Store):
-            return self._store(value)
+            return self.store(value)
         if type(value) is Choice:
             return frozenset(self.sign(item) for _, item in value.options)
         if type(value) is Bound:
@@ -60,17 +60,17 @@ class Signer:
             return Partial, self.sign(value.function), self.arguments(value.arguments)
         return value.signature()
 
-    def _store(self, store: Store) -> Hashable:
+    def store(self, store: Store) -> Hashable:
         if isinstance(store, Unknown) and not store.slots:
-            return self._unknown(store)
+            return self.unknown(store)
         if isinstance(store, Module) or self._is_shared(store):
             return store
         if store in self.objects:
             return self.objects[store]
-        if len(self.objects) >= MAX_OBJECTS:
+        if len(self.objects) >= self.max_objects:
             return tick(), None
         if type(store) is Tensor and all(type(key) is Hidden for key in store.slots):
-            return self._unknown(store), *((key, self.sign(held)) for key, held in store.slots.items())
+            return self.unknown(store), *((key, self.sign(held)) for key, held in store.slots.items())
         number = self.objects[store] = len(self.objects)
         if isinstance(store, Sequence):
             return number, store.kind, store.exact, store.taint, tuple(map(self.sign, store.slots.values()))
@@ -78,11 +78,11 @@ class Signer:
             (self.sign(key) if isinstance(key, Value) else key, self.sign(held))
             for key, held in store.slots.items()
         )
-        return number, self._kind(store), store.taint, slots
+        return number, self.kind(store), store.taint, slots
 
-    def _kind(self, store: Store) -> Hashable:
+    def kind(self, store: Store) -> Hashable:
         if isinstance(store, Unknown):
-            return self._unknown(store)
+            return self.unknown(store)
         if isinstance(store, Instance):
             return store.cls
         if isinstance(store, Mapping):
@@ -91,21 +91,25 @@ class Signer:
             return store.span, self.sign(store.scope)
         return store.parent and self.sign(store.parent) if type(store) is Scope else store.signature()
 
-    def _unknown(self, value: Unknown) -> Hashable:
-        if type(value) is External or self._is_tested(value):
+    def unknown(self, value: Unknown) -> Hashable:
+        # Each option has conditions of its own.
+        if type(value) is External or value.default or self._is_tested(value):
             return value
+        return self.likeness(value)
+
+    def likeness(self, value: Unknown) -> Hashable:
         if type(value) is Member:
             is_opaque = type(value.receiver) in (Unknown, Member)
             return value.name, value.taint, None if is_opaque else self.sign(value.receiver)
-        if value.default:
-            return value  # each option has conditions of its own
         pieces = value.pieces if type(value) is Text else None
         return type(value).__name__, value.taint, value.is_number, value.is_index, pieces
 
     def _is_tested(self, value: Unknown) -> bool:
         """Whether the conditions that hold say something about it, which sets it apart from its like."""
-        path = self._path
-        return value.atom in path or -value.atom in path or any(map(self._is_tested, value.answers.values()))
+        path = self.path
+        if value.atom in path or -value.atom in path:
+            return True
+        return bool(value.answers) and any(map(self._is_tested, value.answers.values()))
 
 
 def distinct(values: list[Value], path: Guard) -> list[Value]:

@@ -37,6 +37,8 @@ class State:
         self.watched: Changes | None = None
         """What each slot first held, of those written in objects older than `watched_since`."""
         self.watched_since = 0
+        self.oldest_written = 0
+        """While writes are watched, this falls to the birth of each object that is written."""
 
     @property
     def main_only(self) -> bool:
@@ -48,13 +50,16 @@ class State:
         return narrow(value, self.path) if type(value) is Choice else value
 
     def write(self, store: Store, key: Hashable, value: Value) -> None:
-        born = store.born
-        if born < self._branch_began or (
-            self._branch_began and bisect_right(self._outside_branches, born) % 2
-        ):
-            self._overwritten.setdefault((store, key), store.slots.get(key, MISSING))
-        if self.watched is not None and self.predates(store, self.watched_since):
-            self.watched.setdefault((store, key), store.slots.get(key, MISSING))
+        born, periods = store.born, self._outside_branches
+        if periods and born < periods[-1] and bisect_right(periods, born) % 2:
+            born = 0
+        if born < self._branch_began and (store, key) not in self._overwritten:
+            self._overwritten[store, key] = store.slots.get(key, MISSING)
+        if self.watched is not None:
+            if born < self.oldest_written:
+                self.oldest_written = born
+            if born < self.watched_since:
+                self.watched.setdefault((store, key), store.slots.get(key, MISSING))
         if value is MISSING:
             store.slots.pop(key, None)
         else:
@@ -86,14 +91,18 @@ class State:
             for (store, key), value in arms[0][1].items():
                 self.write(store, key, value)
             return
-        for place in {place: None for _, changes in arms for place in changes}:
+        places: Changes = {}
+        for _, changes in arms:
+            places |= changes
+        for place in places:
             store, key = place
             old = store.slots.get(key, MISSING)
             self.write(store, key, choose([(guard, changes.get(place, old)) for guard, changes in arms]))
 
     def split(self, arms: Sequence[tuple[Guard, Callable[[], Value]]]) -> Value:
         """Run the alternatives that this path allows, and merge their effects and results."""
-        live = [arm for arm in arms if not conflicts(arm[0], self.path)]
+        path = self.path
+        live = [arm for arm in arms if not conflicts(arm[0], path)]
         if len(live) == 1:
             guard, action = live[0]
             outer, self.path = self.path, self.path | guard

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from copy import copy
 from typing import NamedTuple
 
 from dslint.analysis.core.arguments import Arguments
@@ -18,6 +17,7 @@ from dslint.analysis.core.state import State
 from dslint.analysis.core.values import (
     MISSING,
     Choice,
+    Const,
     Guard,
     Instance,
     Mapping,
@@ -61,7 +61,7 @@ class Summaries:
     def is_shared(self, store: Store) -> bool:
         return self.state.predates(store, self.state.watched_since)
 
-    def _key(self, callee: Value, arguments: Arguments) -> tuple[Hashable, list[Store]]:
+    def _key(self, callee: Value, arguments: Arguments) -> tuple[tuple[Hashable, ...], list[Store]]:
         signer = Signer(self.is_shared, self.state.path)
         call = signer.sign(callee), signer.arguments(arguments)
         written = tuple(
@@ -88,12 +88,19 @@ class Summaries:
             state.path = path & earlier[-1].path
         began, widened = tick(), state.path
         self._running.add(key)
+        oldest, state.oldest_written = state.oldest_written, began
         try:
             result = run()
         finally:
             self._running.discard(key)
             state.path = path
-        if result is not None and self._key(callee, arguments)[0] == key:
+            has_written, state.oldest_written = (
+                state.oldest_written < began,
+                min(oldest, state.oldest_written),
+            )
+        if result is None:
+            return None
+        if (not has_written and self._phase() == key[-1]) or self._key(callee, arguments)[0] == key:
             # The caller may go on to change the result, so the summary keeps a copy.
             kept = _renewed(result, began, {item: item for item in inputs})
             earlier.append(Summary(widened, began, inputs, kept))
@@ -102,6 +109,8 @@ class Summaries:
 
 def _renewed(value: Value, began: int, twins: dict[Value, Value]) -> Value:
     """`value` with new objects and conditions in place of those that were made since `began`."""
+    if type(value) is Const:
+        return value
     if value in twins:
         return twins[value]
     if type(value) is Choice:
@@ -111,7 +120,8 @@ def _renewed(value: Value, began: int, twins: dict[Value, Value]) -> Value:
         )
     if not isinstance(value, (Unknown, Sequence, Mapping, Instance)) or value.born < began:
         return value
-    twin = twins[value] = copy(value)
+    twin = twins[value] = object.__new__(type(value))  # `copy` takes five times as long
+    vars(twin).update(vars(value))
     twin.born, twin.writes = tick(), dict(value.writes)
     twin.slots = {key: _renewed(held, began, twins) for key, held in value.slots.items()}
     if isinstance(twin, Unknown):

@@ -65,15 +65,29 @@ NONE, TRUE, FALSE = Const(None), Const(True), Const(False)
 class Choice(Value):
     """One of several values, each with the conditions under which it is the one."""
 
+    truth: tuple[Guard, Guard] | None = None
+    """For the result of a test: what is known if it is true, and if it is false."""
+    has_gap = False
+    """One option is `MISSING`."""
+    has_lazy = False
+    _excluded_by: Guard | None = None
+
     def __init__(self, options: tuple[tuple[Guard, Value], ...]) -> None:
         self.options = options
+        taint = 0
         for _, value in options:
-            self.taint |= value.taint
+            taint |= value.taint
+            if value is MISSING:
+                self.has_gap = True
+            elif type(value) is Lazy:
+                self.has_lazy = True
+        self.taint = taint
 
-    @cached_property
-    def excluded_by(self) -> Guard:
-        """The conditions that rule out one of the options."""
-        return frozenset([-atom for guard, _ in self.options for atom in guard])
+    def is_narrowed_by(self, path: Guard) -> bool:
+        """Whether these conditions rule out one of the options."""
+        if self._excluded_by is None:
+            self._excluded_by = frozenset([-atom for guard, _ in self.options for atom in guard])
+        return not self._excluded_by.isdisjoint(path)
 
 
 class Write(NamedTuple):

@@ -20,6 +20,8 @@ class Worker(ChildProcess):
         """It is still in `worker_init_fn`."""
         self.is_cut_off = False
         """A limit kept some of its code from being followed."""
+        self.has_written = False
+        """It changed an object that it was started with."""
 
     @property
     def phase(self) -> Hashable:

@@ -26,6 +26,7 @@ from dslint.analysis.core.values import (
     Text,
     Unknown,
     Value,
+    is_opaque,
     tick,
 )
 from dslint.analysis.language.part import Part
@@ -67,8 +68,14 @@ class Test(NamedTuple):
 
 def boolean(test: Test, taint: int = 0) -> Value:
     true, false = (Const(True, taint), Const(False, taint)) if taint else (TRUE, FALSE)
-    outcomes = [(guard, value) for guard, value in ((test.yes, true), (test.no, false)) if guard is not None]
-    return choose(outcomes) if outcomes else Unknown(taint)
+    yes, no = test
+    if yes is None or no is None:
+        outcomes = [(guard, value) for guard, value in ((yes, true), (no, false)) if guard is not None]
+        return choose(outcomes) if outcomes else Unknown(taint)
+    result = Choice(((yes, true), (no, false)))
+    if conflicts(yes, no):
+        result.truth = yes, no
+    return result
 
 
 class Conditions(Part):
@@ -79,6 +86,11 @@ class Conditions(Part):
         if type(value) is Const:
             return Test(ALWAYS, None) if value.value else Test(None, ALWAYS)
         path = self.state.path
+        if type(value) is Choice:
+            if value.truth and not value.is_narrowed_by(path):
+                return Test(*value.truth)
+        elif is_opaque(value) and not (value.is_positive or value.atom in path or -value.atom in path):
+            return Test(frozenset({value.atom}), frozenset({-value.atom}))
         yes: list[Guard] = []
         no: list[Guard] = []
         for outer, item in options_of(value):
@@ -124,7 +136,7 @@ class Conditions(Part):
         if not isinstance(value, Unknown):
             return None
         path = self.state.path
-        for constant, answer in _equalities(value):
+        for constant, answer in _equalities(value) if value.answers else ():
             if answer.atom in path:
                 return Const(constant)
         default = value.default

@@ -66,6 +66,10 @@ class Containers(Part):
         return [entry for entry in entries if entry[1] is not MISSING]
 
     def elements(self, sequence: Sequence) -> Elements:
+        slots = sequence.slots
+        items = [slots[key] for key in sorted(slots, key=hash, reverse=True)]
+        if Choice not in map(type, items):
+            return Elements(items, sequence.exact)
         items = [item for _, item in self._entries(sequence)]
         if any(map(may_be_missing, items)):
             return Elements(list(map(present, items)), exact=False)
@@ -166,7 +170,8 @@ class Containers(Part):
 
     def get_item(self, container: Value, key: Value, span: Location) -> Value:
         vm = self.vm
-        container = self._as_tuple(container, "__getitem__")
+        if type(container) is Instance:
+            container = self._as_tuple(container, "__getitem__")
         if isinstance(container, Choice):
             return self.state.each(container, lambda item: self.get_item(item, key, span))
         if key.taint:

@@ -44,10 +44,7 @@ class Expressions(Part):
         self.discarded: Location | None = None
         """The latest call whose result is thrown away."""
         self._handlers: dict[type, Callable[[Any], Value]] = {
-            ir.Literal: lambda node: NONE if node.value is None else Const(node.value),
             ir.Opaque: lambda _: Unknown(),
-            ir.Name: lambda node: vm.names.lookup(node.name, node.span),
-            ir.Attribute: lambda node: vm.attributes.get(evaluate(node.value), node.name, node.span),
             ir.Subscript: lambda node: vm.containers.get_item(
                 evaluate(node.value), evaluate(node.key), node.span
             ),
@@ -73,7 +70,15 @@ class Expressions(Part):
         }
 
     def evaluate(self, node: ir.Expr) -> Value:
-        value = self._handlers[type(node)](node)
+        # The commonest nodes go round the table, which would cost each of them a call.
+        if type(node) is ir.Name:
+            value = self.vm.names.lookup(node.name, node.span)
+        elif type(node) is ir.Literal:
+            return NONE if node.value is None else Const(node.value)
+        elif type(node) is ir.Attribute:
+            value = self.vm.attributes.get(self.evaluate(node.value), node.name, node.span)
+        else:
+            value = self._handlers[type(node)](node)
         return Unknown(FROM_UNSEEN) if value is MISSING or value is NEVER else value
 
     def test(self, node: ir.Expr) -> Test:

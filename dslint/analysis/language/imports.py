@@ -16,6 +16,7 @@ from dslint.analysis.core.values import (
     Text,
     Unknown,
     Value,
+    left_out,
 )
 from dslint.analysis.language.conditions import MainOnly
 from dslint.analysis.language.part import Part
@@ -163,7 +164,7 @@ class Imports(Part):
         searched = searched or {module}
         for star in reversed(module.stars):
             if len(searched) > _MAX_STARRED_MODULES:
-                break
+                return left_out()
             source = self.vm.names.force(star)
             value = MISSING
             if isinstance(source, Module) and source not in searched:

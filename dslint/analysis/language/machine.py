@@ -11,7 +11,7 @@ from dslint.analysis.core.observer import Observer
 from dslint.analysis.core.process import ChildProcess
 from dslint.analysis.core.state import State
 from dslint.analysis.core.summaries import Summaries
-from dslint.analysis.core.values import FROM_LOOP, MISSING, Const, Module, Scope, Store, Value, Write, number
+from dslint.analysis.core.values import FROM_LOOP, MISSING, Const, Module, Store, Value, Write, number
 from dslint.analysis.language.attributes import Attributes
 from dslint.analysis.language.calls import Calls
 from dslint.analysis.language.classes import Classes
@@ -85,10 +85,9 @@ class Machine:
 
     def store(self, store: Store, key: Hashable, value: Value, span: Location) -> None:
         """A write that the program makes, remembered so that a finding can point at it."""
-        if type(store) is not Scope:
-            self.events.on_write(store, key, value, span)
-            if self.child is None:
-                self._remember_write(store, key, value, span)
+        self.events.on_write(store, key, value, span)
+        if self.child is None:
+            self._remember_write(store, key, value, span)
         self.state.write(store, key, value)
 
     def _remember_write(self, store: Store, key: Hashable, value: Value, span: Location) -> None:

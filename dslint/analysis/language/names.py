@@ -35,7 +35,7 @@ class Names(Part):
                 value.compute = None  # a cycle of imports finds the name missing
                 value.value = compute()
             return narrow(value.value, self.state.path)
-        if type(value) is Choice and any(type(item) is Lazy for _, item in value.options):
+        if type(value) is Choice and value.has_lazy:
             return choose([(guard, self.force(item)) for guard, item in value.options])
         return value
 
@@ -45,6 +45,13 @@ class Names(Part):
     def lookup(self, name: str, span: Location) -> Value:
         frame = self.vm.frame
         scope: Scope | None = frame.scope
+        if type(scope) is Scope and (value := scope.slots.get(name)) is not None:  # most reads end here
+            if type(value) is Choice and not (value.has_gap or value.has_lazy):
+                value = narrow(value, self.state.path)
+                if value is not MISSING:
+                    return value
+            elif type(value) is not Choice and type(value) is not Lazy:
+                return value
         while scope:
             value = scope.slots.get(name)
             if value is not None and (
@@ -72,6 +79,9 @@ class Names(Part):
 
     def bind(self, name: str, value: Value, span: Location) -> None:
         scope = self._home(name)
+        if type(scope) is Scope:
+            self.state.write(scope, name, value)
+            return
         if scope.history is not None:
             scope.history.setdefault(name, []).append((tick(), scope.slots.get(name, MISSING)))
         self.vm.store(scope, name, value, span)

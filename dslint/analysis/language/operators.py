@@ -14,11 +14,14 @@ from dslint.analysis.core.values import (
     Choice,
     Const,
     Elements,
+    Guard,
     Mapping,
+    Member,
     Sequence,
     Text,
     Unknown,
     Value,
+    is_opaque,
     spelling_of,
     taint_of,
     text_of,
@@ -52,6 +55,7 @@ _STRING_METHODS = frozenset(
         "rsplit",
     ]
 )
+_NUMBER_LIKE = frozenset({Const, Unknown, Member})
 _MAX_PAIRS = 16
 _MAX_TEXT = 400
 
@@ -60,17 +64,40 @@ def pieces_of(value: Value) -> tuple[str | None, ...]:
     return (str(value.value),) if isinstance(value, Const) else value.pieces
 
 
+def _gives_nothing_known(*sides: tuple[tuple[Guard, Value], ...]) -> bool:
+    """Whether no operand is a text, a tensor or an object, and one is wholly unknown whichever it is."""
+    has_blank_side = False
+    for options in sides:
+        is_blank = True
+        for _, item in options:
+            if is_opaque(item):
+                is_blank = is_blank and not (item.is_number or item.default or item.answers)
+            elif type(item) is Const and type(item.value) is not str:
+                is_blank = False
+            else:
+                return False
+        has_blank_side |= is_blank
+    return has_blank_side
+
+
 class Operators(Part):
     def binary(self, name: str, left: Value, right: Value, span: Location) -> Value:
         if type(left) is not Choice and type(right) is not Choice:
             return self._binary(name, left, right, span)
-        if len(options_of(left)) * len(options_of(right)) > _MAX_PAIRS:
+        ones, others = options_of(left), options_of(right)
+        if len(ones) * len(others) > _MAX_PAIRS or _gives_nothing_known(ones, others):
             return Unknown(left.taint | right.taint)
         each = self.state.each
         return each(left, lambda one: each(right, lambda other: self._binary(name, one, other, span)))
 
     def _binary(self, name: str, left: Value, right: Value, span: Location) -> Value:
         vm = self.vm
+        if (
+            type(left) in _NUMBER_LIKE
+            and type(right) in _NUMBER_LIKE
+            and text_of(left) is text_of(right) is None
+        ):
+            return self.calculate(_ARITHMETIC.get(name), [left, right])
         if result := vm.foreign.binary(name, left, right, span):
             return result
         if isinstance(left, Sequence) or isinstance(right, Sequence):
@@ -92,12 +119,15 @@ class Operators(Part):
     def calculate(self, function: Callable[..., Any] | None, operands: list[Value]) -> Value:
         """Apply a numeric function. What it makes of its operands' defaults is the result's default."""
         result = Unknown(taint_of(operands))
-        presumed = [self.vm.conditions.presumed(operand) for operand in operands]
-        numbers = [item.value for item in presumed if item and not isinstance(item.value, str | None)]
-        unknowns = [operand for operand in operands if isinstance(operand, Unknown)]
-        result.is_number = len(numbers) == len(operands) or (
-            bool(unknowns) and all(u.is_number for u in unknowns)
-        )
+        numbers, unknowns, all_are_numbers = [], [], True
+        for operand in operands:
+            known = self.vm.conditions.presumed(operand)
+            if known and known.value is not None and type(known.value) is not str:
+                numbers.append(known.value)
+            if isinstance(operand, Unknown):
+                unknowns.append(operand)
+                all_are_numbers &= operand.is_number
+        result.is_number = len(numbers) == len(operands) or (bool(unknowns) and all_are_numbers)
         if function is None or len(numbers) < len(operands):
             return result
         try:

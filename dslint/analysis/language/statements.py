@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from enum import Enum, auto
+from enum import IntEnum, auto
 from functools import partial
 from typing import Any
 
@@ -26,6 +26,7 @@ from dslint.analysis.core.values import (
     Unknown,
     Value,
     number,
+    text_of,
     tick,
 )
 from dslint.analysis.language.conditions import Test
@@ -38,7 +39,7 @@ _MAX_ROUNDS = 24
 _LOOKUP_ERRORS = frozenset({"AttributeError", "KeyError", "NameError", "LookupError"})
 
 
-class Flow(Enum):
+class Flow(IntEnum):
     NEXT = auto()
     CONTINUE = auto()
     BREAK = auto()
@@ -46,7 +47,24 @@ class Flow(Enum):
     RAISE = auto()
 
 
+_NEXT = Flow.NEXT  # Looking a member up is slow.
 _JUMPS = {"raise": Flow.RAISE, "break": Flow.BREAK, "continue": Flow.CONTINUE}
+
+
+def _merged(items: list[Value]) -> list[Value]:
+    """One item for all, unless one has an object or a constant that its own round could tell apart."""
+    rows = [
+        list(item.slots.values()) if type(item) is Sequence and item.kind == "tuple" and item.exact else None
+        for item in items
+    ]
+    if all(map(_is_blank, items)):
+        return [either(items)]
+    tuples = [row for row in rows if row and len(row) == len(rows[0] or ()) and all(map(_is_blank, row))]
+    return [Sequence("tuple", map(either, zip(*tuples, strict=True)))] if len(tuples) == len(items) else items
+
+
+def _is_blank(value: Value) -> bool:
+    return is_simple(value) and not any(text_of(item) is not None for item in possibilities(value))
 
 
 class Statements(Part):
@@ -74,23 +92,21 @@ class Statements(Part):
 
     def run(self, block: ir.Block) -> Flow:
         self.vm.steps += len(block)
+        handlers = self._handlers
         for node in block:
-            flow = self._handlers[type(node)](node)
-            if flow is not None and flow is not Flow.NEXT:
+            flow = handlers[type(node)](node)
+            if flow is not None and flow is not _NEXT:
                 return flow
-        return Flow.NEXT
-
-    def _value(self, node: ir.Expr) -> Value:
-        return self.vm.expressions.evaluate(node)
+        return _NEXT
 
     def _evaluate(self, node: ir.Evaluate) -> Flow | None:
         if isinstance(node.value, ir.Call):
             return Flow.RAISE if self.vm.expressions.call(node.value, is_discarded=True) is NEVER else None
-        self._value(node.value)
+        self.vm.expressions.evaluate(node.value)
         return None
 
     def _assign(self, node: ir.Assign) -> None:
-        value = self._value(node.value)
+        value = self.vm.expressions.evaluate(node.value)
         for target in node.targets:
             self.assign(target, value, node.span)
 
@@ -100,9 +116,14 @@ class Statements(Part):
         if type(target) is ir.Name:
             vm.names.bind(target.name, value, span)
         elif type(target) is ir.Attribute:
-            vm.attributes.set(self._value(target.value), target.name, value, span)
+            vm.attributes.set(self.vm.expressions.evaluate(target.value), target.name, value, span)
         elif type(target) is ir.Subscript:
-            vm.containers.set_item(self._value(target.value), self._value(target.key), value, span)
+            vm.containers.set_item(
+                self.vm.expressions.evaluate(target.value),
+                self.vm.expressions.evaluate(target.key),
+                value,
+                span,
+            )
         elif type(target) is ir.Starred:
             self.assign(target.value, value, span)
         elif type(target) is ir.Display:
@@ -114,7 +135,7 @@ class Statements(Part):
 
     def _update(self, node: ir.Update) -> None:
         vm = self.vm
-        old, change = self._value(node.target), self._value(node.value)
+        old, change = self.vm.expressions.evaluate(node.target), self.vm.expressions.evaluate(node.value)
         if vm.child:
             self._accumulate(node.target, node.span)
         if isinstance(old, Sequence) and old.kind != "tuple" and node.operator in ("Add", "BitOr"):
@@ -132,12 +153,12 @@ class Statements(Part):
     def _accumulate(self, target: ir.Expr, span: Location) -> None:
         vm = self.vm
         if isinstance(target, ir.Attribute) and isinstance(
-            owner := self._value(target.value), (Instance, Class, Module)
+            owner := self.vm.expressions.evaluate(target.value), (Instance, Class, Module)
         ):
             if not isinstance(self.state.read(owner, target.name), Tensor):  # it may be in shared memory
                 vm.events.on_accumulate((owner, target.name), target.name, span)
         elif isinstance(target, ir.Subscript) and isinstance(
-            held := self._value(target.value), (Sequence, Mapping)
+            held := self.vm.expressions.evaluate(target.value), (Sequence, Mapping)
         ):
             vm.events.on_accumulate(held, "", span)
         elif (
@@ -149,7 +170,7 @@ class Statements(Part):
 
     def _return(self, node: ir.Return) -> Flow:
         frame = self.vm.frame
-        value = self._value(node.value)
+        value = self.vm.expressions.evaluate(node.value)
         frame.returns.append((self.state.path - frame.entered, value))
         return Flow.RETURN
 
@@ -166,16 +187,14 @@ class Statements(Part):
             if taken and not self._other_arm_leaves(then if action is otherwise else otherwise):
                 state.path = outer
             return flow
-        arms = [
-            (guard, *state.attempt(guard, action))
-            for guard, action in ((test.yes, then), (test.no, otherwise))
-        ]
-        arms = [arm for arm in arms if arm[1] is not Flow.RAISE] or arms
-        going_on = [guard for guard, flow, _ in arms if flow is Flow.NEXT]
-        state.merge([(guard, changes) for guard, _, changes in arms])
-        if len(going_on) == 1:
-            state.path |= going_on[0]
-        return min((flow for _, flow, _ in arms), key=lambda flow: flow.value)
+        (first, if_so), (second, if_not) = state.attempt(test.yes, then), state.attempt(test.no, otherwise)
+        if (first is Flow.RAISE) != (second is Flow.RAISE):
+            state.merge([(test.no, if_not) if first is Flow.RAISE else (test.yes, if_so)])
+        elif if_so or if_not:
+            state.merge([(test.yes, if_so), (test.no, if_not)])
+        if (first is Flow.NEXT) != (second is Flow.NEXT):
+            state.path |= test.yes if first is Flow.NEXT else test.no
+        return min(first, second)
 
     def _other_arm_leaves(self, arm: Callable[[], Flow]) -> bool:
         """Whether the arm not taken ends the code, as in `if __name__ != "__main__": return`."""
@@ -184,7 +203,7 @@ class Statements(Part):
             return False
         last = block[-1]
         if isinstance(last, ir.Evaluate) and isinstance(last.value, ir.Call):
-            return self.vm.externals.role_of(self._value(last.value.callee)) == "exits"
+            return self.vm.externals.role_of(self.vm.expressions.evaluate(last.value.callee)) == "exits"
         return isinstance(last, (ir.Return, ir.Jump))
 
     def repeat(self, elements: Elements, body: Callable[[Value], Flow]) -> Flow:
@@ -192,7 +211,7 @@ class Statements(Part):
         vm = self.vm
         items, exact = elements
         if len(items) > 1 and not exact:
-            items = distinct(items, self.state.path)
+            items = _merged(distinct(items, self.state.path))
         limit = _MAX_SIMPLE_ROUNDS if all(map(is_simple, items)) else _MAX_ROUNDS
         if len(items) > limit or (vm.budget.is_past_soft_limit and len(items) > 1):
             items, exact = [either(items)], False
@@ -226,7 +245,7 @@ class Statements(Part):
     def _for(self, node: ir.For) -> Flow:
         vm = self.vm
         vm.events.on_for()
-        elements = vm.containers.iterate(self._value(node.source), node.span)
+        elements = vm.containers.iterate(self.vm.expressions.evaluate(node.source), node.span)
         if not elements.exact:
             self._forget(node.counters)
 
@@ -256,7 +275,7 @@ class Statements(Part):
 
     def _with(self, node: ir.With) -> Flow:
         vm = self.vm
-        manager = self._value(node.manager)
+        manager = self.vm.expressions.evaluate(node.manager)
         entered = self.state.each(manager, lambda item: self._enter(item, node.span))
         if node.target:
             self.assign(node.target, entered, node.span)

@@ -11,32 +11,20 @@ from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
-from dslint.analysis.core.arguments import Arguments, Partial
-from dslint.analysis.core.choices import is_simple, possibilities
+from dslint.analysis.core.arguments import Arguments
+from dslint.analysis.core.choices import is_simple
 from dslint.analysis.core.signatures import Signer
 from dslint.analysis.core.values import (
-    FROM_WORKER_ID,
-    MISSING,
-    NONE,
-    Bound,
-    Class,
-    Const,
-    Descriptor,
-    External,
     Function,
     Instance,
     Mapping,
     Sequence,
-    Store,
-    Stream,
     Tensor,
     Value,
-    text_of,
     tick,
 )
-from dslint.analysis.domains.devices import PLACEMENT, Device
-from dslint.analysis.domains.resources import Resource
-from dslint.analysis.loading.inert import uses_if_inert
+from dslint.analysis.loading import novelty
+from dslint.analysis.loading.inert import is_idle
 from dslint.diagnostic import Location
 
 if TYPE_CHECKING:
@@ -72,8 +60,6 @@ _MAX_ENTRIES_PAST_LIMIT = 2
 _MAX_PLAIN_DETOURS = 12
 _MAX_CALLS_WITH_SIMPLE_ARGUMENTS = 8
 _MAX_CALLS_FROM_ONE_PLACE = 48
-_MAX_SEARCHED = 60
-_STORING = ("register_buffer", "add_module", "to", "cuda", "__setattr__")
 
 
 class Budget:
@@ -114,7 +100,7 @@ class Budget:
         """Whether to follow a call. If so, `leave` must be called after it."""
         vm = self.vm
         self.was_cut_off = False
-        if vm.expressions.discarded is span and not vm.worker and self._is_idle(function, arguments):
+        if vm.expressions.discarded is span and not vm.worker and is_idle(vm, function, arguments):
             return False
         if self._admit(function, arguments, span):
             return True
@@ -131,14 +117,9 @@ class Budget:
         entries = self._entries[definition]
         if vm.steps > self.allowance.firm and entries >= _MAX_ENTRIES_PAST_LIMIT:
             return False
-        notable = frozenset(
-            (at, mark)
-            for at, value in enumerate(values)
-            for item in possibilities(value)
-            if (mark := self._notable(item))
-        )
-        novelty = definition, notable, self._dataset_at_work()
-        is_new = novelty not in self._seen
+        notable = novelty.marks(vm, values, self._began)
+        kind: Hashable = definition, notable, self._dataset_at_work()
+        is_new = kind not in self._seen
         if not is_new and self.is_past_soft_limit and entries >= _MAX_ENTRIES_PAST_LIMIT:
             return False
         depth = len(self._detours)
@@ -147,6 +128,9 @@ class Budget:
             is_frequent = not matters and entries >= self.allowance.entries
         else:
             matters, is_frequent = self._weigh(function, values, span)
+        if is_frequent and not is_new and (modes := novelty.modes(function, values)):
+            kind = kind, modes
+            is_new = kind not in self._seen
         detour = None if matters else self._detours[-1] or (depth, vm.steps)
         if (is_frequent and not is_new) or (detour and self._is_too_long(detour, function)):
             return False
@@ -154,7 +138,7 @@ class Budget:
             self.gave_up = self.gave_up or span
             return False
         active.append(arguments)
-        self._seen.add(novelty)
+        self._seen.add(kind)
         self._entries[definition] += 1
         self._detours.append(detour)
         return True
@@ -191,33 +175,6 @@ class Budget:
         if detour and self._detours[-1] is None:
             self._detour_steps += self.vm.steps - detour[1]
 
-    def _is_idle(self, function: Function, arguments: Arguments) -> bool:
-        """Whether a dataset's method, called for its effects, has none that matter."""
-        dataset, *others = arguments.values() or [MISSING]
-        if (
-            not isinstance(dataset, Instance)
-            or not self.vm.datasets.is_dataset(dataset)
-            or not all(map(is_simple, others))
-        ):
-            return False
-        pending, seen = [function], {function}
-        for method in pending:
-            if method.name == "<lambda>" or self.vm.program.is_relevant(method.module.path, method.top_name):
-                return False
-            uses = uses_if_inert(self.vm.program.text_of(method.span))
-            if uses is None or not all(is_simple(dataset.slots.get(name, NONE)) for name in uses.handed):
-                return False
-            for name in sorted(uses.called):
-                found = self.vm.attributes.in_lineage(dataset.lineage, name)
-                if not isinstance(found, (Function, Descriptor)) and (
-                    found is not MISSING or name in _STORING
-                ):
-                    return False
-                if isinstance(found, Function) and found not in seen:
-                    seen.add(found)
-                    pending.append(found)
-        return True
-
     def _is_too_long(self, detour: tuple[int, int], function: Function) -> bool:
         vm, (depth, began) = self.vm, detour
         is_short = self._detour_steps > self.allowance.detours or (vm.loaders.is_feeding and not vm.worker)
@@ -234,7 +191,7 @@ class Budget:
         """Whether a call of the main process matters, and whether its like was followed many times."""
         definition = function.span
         matters = self.vm.program.is_relevant(function.module.path, function.top_name) or any(
-            self._carries_data(value, depth=1) for value in values
+            novelty.carries_data(self.vm, value) for value in values
         )
         is_plain = all(map(is_simple, values))
         self._calls[definition, span] += 1
@@ -243,41 +200,6 @@ class Budget:
             return matters, True
         limit = _MAX_CALLS_WITH_SIMPLE_ARGUMENTS if is_plain else _MAX_CALLS_FROM_ONE_PLACE
         return matters, self._calls[definition, span] > limit
-
-    def _notable(self, value: Value) -> Hashable:
-        """What about an argument can turn a harmless function into a faulty one, if anything."""
-        if isinstance(value, Device):
-            return value.gpu is not None
-        if isinstance(value, Const) and isinstance(value.value, bool):
-            return (value.value,)
-        if is_simple(value):
-            name = text_of(self.vm.conditions.presumed(value)) or ""
-            return name.startswith("cuda") or value.taint & FROM_WORKER_ID
-        is_inherited = self.vm.worker and isinstance(value, Store) and value.born < self._began
-        if is_inherited and isinstance(value, (Instance, Resource)):
-            return value
-        if isinstance(value, Store) and PLACEMENT in value.slots:
-            return value if is_inherited else True
-        if isinstance(value, (Bound, Partial)):
-            return self._notable(value.function)
-        if isinstance(value, (Function, Class)):
-            return value.span
-        if isinstance(value, (Sequence, Mapping)):
-            return value if is_inherited and not all(map(is_simple, value.slots.values())) else None
-        if isinstance(value, Instance):
-            return value.cls if self.vm.datasets.is_dataset(value) else None
-        return value if isinstance(value, External) else isinstance(value, Resource)
-
-    def _carries_data(self, value: Value, depth: int) -> bool:
-        vm = self.vm
-        for item in () if is_simple(value) else possibilities(value):
-            if vm.loaders.is_loader(item) or vm.datasets.is_dataset(item):
-                return True
-            if depth and isinstance(item, (Stream, Instance, Sequence, Mapping)):
-                inner = item.holds if isinstance(item, Stream) else item.slots.values()
-                if len(inner) <= _MAX_SEARCHED and any(self._carries_data(held, depth - 1) for held in inner):
-                    return True
-        return False
 
 
 def _signature(arguments: Arguments) -> Hashable:

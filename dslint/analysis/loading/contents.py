@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Literal
 
 from dslint.analysis.core.choices import conflicts, options_of, possibilities
@@ -72,10 +72,10 @@ class Survey:
         sent: dict[str, Value],
         held: dict[Value, Reached],
         span: Location,
-        run: Callable[[dict[str, Value], Location, list[Slot]], Worker],
+        run: Callable[[dict[str, Value], Location, tuple[Slot, ...]], Worker],
     ) -> None:
         self.vm = vm
-        self._run = partial(run, sent, span)
+        self._run = cache(partial(run, sent, span))
         self._held = held
         self._pickled, _ = vm.state.attempt(frozenset(), partial(walk, vm, sent, span, pickled=True))
         self._reached = {**self._pickled, **held}
@@ -84,7 +84,7 @@ class Survey:
             for steps in (held, self._pickled)
             for value, step in steps.items()
         }
-        self._worker = self._run([])
+        self._worker = self._run(())
 
     def result(self) -> tuple[Contents, Worker]:
         vm, worker, holders = self.vm, self._worker, self._holders
@@ -206,11 +206,10 @@ class Survey:
         """Whether a worker that found the handle missing would open one in its place."""
         reopened = {resource.trail[-1] for resource in self._worker.of(HandleUse).opened}
         for forget in (
-            handle.homes,
-            *([place] for place in places[:_MAX_RESETS] if place not in handle.homes),
+            tuple(dict.fromkeys(handle.homes)),
+            *((place,) for place in places[:_MAX_RESETS] if place not in handle.homes),
         ):
-            worker = self._run(forget) if forget else self._worker
-            for value in worker.of(Delivered).refilled:
+            for value in self._run(forget).of(Delivered).refilled:
                 if isinstance(value, Resource) and value.whole.in_worker:
                     # Opening it again regardless is not lazy, unless that very code opened it early.
                     where = value.whole.trail[-1]

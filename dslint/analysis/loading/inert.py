@@ -11,11 +11,19 @@ import builtins
 import re
 import warnings
 from functools import lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+from dslint.analysis.core.arguments import Arguments
+from dslint.analysis.core.choices import is_simple
+from dslint.analysis.core.values import MISSING, NONE, Descriptor, Function, Instance
+
+if TYPE_CHECKING:
+    from dslint.analysis.interpreter import Interpreter
 
 _PLAINLY_ACTS = re.compile(
     r"\b(?:global|nonlocal|yield|setattr|delattr|super|vars|__dict__)\b|\n[ \t]*self\.\w+ = "
 )
+_STORING = ("register_buffer", "add_module", "to", "cuda", "__setattr__")
 _MASKED_STRING = re.compile(r"\[\s*\]")
 _CHANGES_IN_PLACE = re.compile(
     r"(?:append|extend|insert|update|add|pop|clear|setdefault|to|cuda|cpu|close|release|load)$"
@@ -27,6 +35,32 @@ class Uses(NamedTuple):
 
     called: frozenset[str]
     handed: frozenset[str]
+
+
+def is_idle(vm: Interpreter, function: Function, arguments: Arguments) -> bool:
+    """Whether a dataset's method, called for its effects, has none that matter."""
+    dataset, *others = arguments.values() or [MISSING]
+    if (
+        not isinstance(dataset, Instance)
+        or not vm.datasets.is_dataset(dataset)
+        or not all(map(is_simple, others))
+    ):
+        return False
+    pending, seen = [function], {function}
+    for method in pending:
+        if method.name == "<lambda>" or vm.program.is_relevant(method.module.path, method.top_name):
+            return False
+        uses = uses_if_inert(vm.program.text_of(method.span))
+        if uses is None or not all(is_simple(dataset.slots.get(name, NONE)) for name in uses.handed):
+            return False
+        for name in sorted(uses.called):
+            found = vm.attributes.in_lineage(dataset.lineage, name)
+            if not isinstance(found, (Function, Descriptor)) and (found is not MISSING or name in _STORING):
+                return False
+            if isinstance(found, Function) and found not in seen:
+                seen.add(found)
+                pending.append(found)
+    return True
 
 
 @lru_cache(maxsize=4096)

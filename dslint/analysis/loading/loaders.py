@@ -25,11 +25,10 @@ from dslint.analysis.core.values import (
     Value,
 )
 from dslint.analysis.domains.devices import DEFAULT_DEVICE
-from dslint.analysis.domains.domain import Worker
 from dslint.analysis.domains.processes import Context
 from dslint.analysis.domains.randomness import Random
-from dslint.analysis.domains.writes import Accesses
 from dslint.analysis.loading.part import Part
+from dslint.analysis.loading.repeats import WorkerSummary
 from dslint.analysis.loading.tracing import trace
 from dslint.analysis.records import IdleOption, LoaderRecord, Options, Workers
 from dslint.diagnostic import Location
@@ -154,18 +153,20 @@ class Loaders(Part):
             if isinstance(item, Instance) and not vm.datasets.is_iterable(item):
                 vm.datasets.measure(item, built.site)
         counts = list(self._counts(self.option(loader, "num_workers")))
+        has_effects = False
         for guard, workers in counts:
             if not conflicts(guard, self.state.path | built.path):
                 runs_again = span is None or self._starts[loader] > 1
                 survey = partial(self._survey, loader, workers, at_import, runs_again=runs_again)
                 (record, worker), _ = self.state.attempt(guard | built.path, survey)
+                has_effects |= worker.has_effects
                 if workers is not NO_WORKERS:
-                    vm.staleness.started(loader, record, worker.of(Accesses), is_next_round=is_next_round)
+                    vm.staleness.started(loader, record, worker.accesses, is_next_round=is_next_round)
         if span and not any(workers is NO_WORKERS for _, workers in counts):
             self._run_sampler(loader, span)
             if self.option(loader, "multiprocessing_context") is NONE and all(w.number for _, w in counts):
                 vm.processes.use_context(span)
-        if span and all(workers is NO_WORKERS for _, workers in counts):
+        if span and has_effects and all(workers is NO_WORKERS for _, workers in counts):
             vm.workers.read_batch(dataset, self.option(loader, "collate_fn"), span)
         return batch
 
@@ -245,15 +246,15 @@ class Loaders(Part):
 
     def _survey(
         self, loader: Instance, workers: Workers, at_import: tuple[Location, ...], *, runs_again: bool
-    ) -> tuple[LoaderRecord, Worker]:
+    ) -> tuple[LoaderRecord, WorkerSummary]:
         vm = self.vm
         site = self.built[loader].site
         sent = {name: self.option(loader, name) for name in ("dataset", "collate_fn", "worker_init_fn")}
-        datasets, contents, worker, is_cut_off = vm.workers.observe(sent, site)
+        datasets, worker = vm.workers.observe(sent, site)
         classes, is_whole = trace(vm, sent["dataset"])
-        is_traced = is_whole and not is_cut_off
+        is_traced = is_whole and not worker.is_cut_off
         methods = vm.processes.methods(self.option(loader, "multiprocessing_context"))
-        record = LoaderRecord(site, True, datasets, workers, methods, at_import, contents)
+        record = LoaderRecord(site, True, datasets, workers, methods, at_import, worker.contents)
         options = self._options(loader, runs_again=runs_again)
         self.records.append(record._replace(options=options, classes=classes, is_traced=is_traced))
         return self.records[-1], worker

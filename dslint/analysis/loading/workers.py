@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-
 from dslint.analysis.core.arguments import Arguments
 from dslint.analysis.core.choices import possibilities
 from dslint.analysis.core.values import (
@@ -13,16 +11,16 @@ from dslint.analysis.core.values import (
     Class,
     Instance,
     Sequence,
-    Store,
     Value,
     number,
 )
 from dslint.analysis.domains.domain import Worker
+from dslint.analysis.domains.writes import Accesses, Slot
 from dslint.analysis.loading.budget import CLASS_ALONE, WORKER
 from dslint.analysis.loading.contents import Delivered, Survey, gpu_in_batch
 from dslint.analysis.loading.part import Part
+from dslint.analysis.loading.repeats import Repeats, WorkerSummary
 from dslint.analysis.loading.sent import MAX_THINGS, walk
-from dslint.analysis.records import Contents
 from dslint.diagnostic import Location
 
 
@@ -30,7 +28,7 @@ class WorkerRuns(Part):
     def prepare(self) -> None:
         self.received: set[Location] = set()
         """The dataset classes that were sent to a loader, with their bases."""
-        self._known: dict[object, tuple[Contents, Worker]] = {}
+        self._repeats = Repeats(self.state)
 
     def read_batch(self, dataset: Value, collate: Value, span: Location) -> Value:
         vm = self.vm
@@ -41,7 +39,7 @@ class WorkerRuns(Part):
             collate, lambda item: samples if item is NONE else vm.calls.call(item, Arguments(samples), span)
         )
 
-    def _run(self, sent: dict[str, Value], span: Location, forget: list[tuple[Store, Hashable]]) -> Worker:
+    def _run(self, sent: dict[str, Value], span: Location, forget: tuple[Slot, ...]) -> Worker:
         """Run a worker and undo what it did. It starts without the slots in `forget`."""
         vm = self.vm
         worker = Worker(sent["dataset"], vm.frame.depth + 1)
@@ -68,15 +66,15 @@ class WorkerRuns(Part):
                 vm.budget.afresh(CLASS_ALONE if vm.budget.allowance is CLASS_ALONE else WORKER),
                 vm.summaries.scope(),
             ):
-                self.state.attempt(frozenset(), work)
+                worker.has_written = bool(self.state.attempt(frozenset(), work)[1])
         finally:
             vm.child, vm.loops = None, loops
         return worker
 
     def observe(
         self, sent: dict[str, Value], span: Location, *, is_loader: bool = True
-    ) -> tuple[tuple[str, ...], Contents, Worker, bool]:
-        """The dataset's classes, what the workers would hold and do, and whether a limit hid some of it."""
+    ) -> tuple[tuple[str, ...], WorkerSummary]:
+        """The dataset's classes, and what the workers would hold and do."""
         vm = self.vm
         held = walk(vm, sent, span, pickled=False)
         datasets = [value for value in held if isinstance(value, Instance) and vm.datasets.is_dataset(value)]
@@ -86,16 +84,16 @@ class WorkerRuns(Part):
             }
         own = [item for item in datasets if isinstance(item.cls, Class)] or datasets[-1:]
         names = tuple(dict.fromkeys(_type_name(item) for item in own or possibilities(sent["dataset"])))
-        snapshot = (
-            span,
-            self.state.path,
-            *((value, *getattr(value, "slots", {}).values()) for value in held),
-        )
-        if snapshot not in self._known:
-            self._known[snapshot] = Survey(vm, sent, held, span, self._run).result()
-        contents, worker = self._known[snapshot]
-        is_cut_off = is_loader and vm.cut_offs.hides_contents(sent.values(), held, worker)
-        return tuple(filter(None, names)), contents, worker, is_cut_off
+        key, objects = self._repeats.describe(list(sent.values()))
+        summary = self._repeats.find((span, key), objects)
+        if summary is None:
+            contents, worker = Survey(vm, sent, held, span, self._run).result()
+            has_effects = worker.has_written or bool(contents.gpu_uses or contents.processes)
+            summary = WorkerSummary(contents, worker.of(Accesses), worker.is_cut_off, has_effects)
+            self._repeats.keep((span, key), objects, summary, worker.began)
+        if is_loader and vm.cut_offs.hides_contents(sent.values(), held, summary.accesses):
+            summary = summary._replace(is_cut_off=True)
+        return tuple(filter(None, names)), summary
 
 
 def _type_name(value: Value) -> str:

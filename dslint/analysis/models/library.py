@@ -41,6 +41,7 @@ class Library(Part):
 
     def prepare(self) -> None:
         self._networks_being_built = 0
+        self._only_has_role: dict[str, bool] = {}
 
     def call(self, callee: Value, arguments: Arguments, span: Location) -> Value:
         vm = self.vm
@@ -66,11 +67,12 @@ class Library(Part):
                 return Unknown()
             if method.startswith("__"):
                 return self._call_member(receiver, method, arguments.shifted(drop=1), span)
-        made = vm.datasets.create(vm.externals.named(name), arguments, span) or vm.handles.open(
-            name, arguments, span
-        )
-        if made:
-            return made
+        if not self._only_has_role.get(name):
+            tables = self.tables.loaders, self.tables.datasets, self.tables.wrappers, self.tables.openers
+            named = vm.externals.named(name)
+            self._only_has_role[name] = all(t.get(name) is None is t.get(named.name) for t in tables)
+            if made := vm.datasets.create(named, arguments, span) or vm.handles.open(name, arguments, span):
+                return made
         role = ROLES.get(self.tables.calls.get(name) or "")
         if role is None and vm.worker and self.tables.is_spelled_as("worker", name.lower()):
             return vm.calls.unknown(arguments, span, FROM_WORKER_ID)  # it may well ask which worker this is
@@ -118,7 +120,7 @@ class Library(Part):
     def consume(self, values: list[Value], span: Location) -> int:
         taint = taint_of(values)
         for value in values:
-            for item in possibilities(value):
+            for item in () if type(value) is Const or type(value) is Unknown else possibilities(value):
                 if isinstance(item, Stream):
                     taint |= taint_of(self.vm.containers.iterate(item, span).items)
                 elif isinstance(item, Resource):

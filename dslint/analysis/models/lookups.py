@@ -55,6 +55,8 @@ class Lookups(Part):
             for value in possibilities(self.vm.imports.attribute(module, name)):
                 if self._gives_data(value) or (isinstance(value, Function) and distances[name] >= FAR):
                     found[name] = value
+        if len(distances) > _MAX_CANDIDATES:
+            found["..."] = left_out()
         bases = {base for value in found.values() if isinstance(value, Class) for base in value.lineage[1:]}
         # A base class that is imported is there to be extended.
         return {

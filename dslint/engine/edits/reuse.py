@@ -24,6 +24,7 @@ def carried_over(outcome: Outcome, revisions: Mapping[str, Revision], program: P
                 all(row in rows and row not in revision.functions for row in reading.rows)
                 and has_the_same(reading.words, revision)
                 and all(program.is_relevant(reading.path, name) == was for name, was in reading.leading)
+                and not any(program.changers(reading.path, name) for name in reading.constants)
             ):
                 return None
             reading = reading._replace(rows=tuple(rows[row] for row in reading.rows))

@@ -16,6 +16,7 @@ from dslint.analysis.core.values import (
     Sequence,
     Unknown,
     Value,
+    left_out,
     spelling_of,
     text_of,
 )
@@ -35,7 +36,7 @@ class _Composition:
         self._program = program
         self._folder = folder
         self._overrides: dict[str, object] = {}
-        self._files_left = _MAX_FILES
+        self.files_left = _MAX_FILES
         self.is_complete = True
 
     def compose(self, name: str) -> dict[Any, Any]:
@@ -52,8 +53,8 @@ class _Composition:
         """A file and those in its defaults list, the last first: that is where overrides stand."""
         file = name if name.endswith((".yaml", ".yml")) else f"{name}.yaml"
         path = os.path.normpath(os.path.join(self._folder, file))
-        self._files_left -= 1
-        data = self._program.data_file(path) if self._files_left >= 0 else None
+        self.files_left -= 1
+        data = self._program.data_file(path) if self.files_left >= 0 else None
         if data is None:
             self.is_complete &= is_optional
             return []
@@ -129,6 +130,8 @@ def _main(call: Call) -> Value:
         config = Conversion(data, interpolate=True).whole()
         if data and isinstance(config, Mapping) and original.node.parameters:
             config.exact = composition.is_complete
+            if composition.files_left < 0:
+                config.exact, config.rest = False, left_out()
             function.options[original.node.parameters[0].name] = config
         return function
 
@@ -158,7 +161,7 @@ class _Builder:
         vm, span = self._call.vm, self._call.span
         self._left -= 1
         if self._left < 0 or depth > MAX_DEPTH:
-            return Unknown(FROM_UNSEEN)
+            return left_out()
         if isinstance(config, Sequence) and config.exact:
             return Sequence(config.kind, [self._nested(item, depth) for item in config.slots.values()])
         if not isinstance(config, Mapping):

@@ -138,7 +138,10 @@ def _look_again(case: Case, suspects: list[Pair], began: float) -> None:
     time.sleep(max(began + _CLOCK_TICK - time.monotonic(), 0))  # so that a clock in seconds has moved
     path = suspects[0].path
     earliest = {id(pair.turn): pair for pair in reversed(suspects)}
-    for pair in sorted(earliest.values(), key=lambda pair: (pair.epoch, pair.at))[:_MAX_SUSPECTS]:
+    in_order = sorted(
+        earliest.values(), key=lambda pair: (pair.epoch, pair.turn.laps[pair.lap].positions[pair.at])
+    )
+    for pair in in_order[:_MAX_SUSPECTS]:
         versions = _versions(case, pair)
         if versions is None:
             case.doubt = Failure(

@@ -8,10 +8,10 @@ import pytest
 import dslint
 from dslint.analysis import interpreter, runs
 from dslint.analysis.core import choices
-from dslint.analysis.loading import budget, workers
 from dslint.analysis.language.calls import Calls
+from dslint.analysis.loading import budget, workers
 
-CASES = Path(__file__).parents[1] / "cases"
+CASES = Path(__file__).parents[2] / "cases"
 PROGRAM = """
 import argparse
 import torch
@@ -89,7 +89,7 @@ def test_harmless_calls_in_a_worker_remove_no_finding(project, kind):
     assert codes(project) == alone != set()
 
 
-@pytest.mark.parametrize("kind", ["callable", "device"])
+@pytest.mark.parametrize("kind", ["constant", "callable", "device", "item"])
 def test_harmless_calls_in_the_main_process_remove_no_finding(project, kind):
     helper, harmless, faulty = CALLS[kind]
     write(project, helper, init=f"self.kept = {faulty}")
@@ -113,7 +113,7 @@ def test_a_true_repeat_is_no_cut_off(project):
     "parts",
     [
         {"fetch": "".join(f"helper({n}); " for n in range(9000))},
-        {"init": "".join(f"helper({n}); " for n in range(60)) + "self.kept = helper('fast')"},
+        {"init": "".join(f"helper({n}); " for n in range(60)) + "self.kept = helper(60)"},
         {"main": "it = Rows(Compose([" + "same, " * 70 + "to_gpu]))"},
     ],
     ids=["worker", "main process", "long list"],
@@ -123,6 +123,17 @@ def test_a_cut_off_makes_the_verdict_unknown_and_does_not_warn(project, parts):
     assert verdict(project) == "unknown"
     result = project.run()
     assert (result.returncode, "warning" in result.stderr) == (0, False)
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [("global MODE; MODE = mode", "unknown"), ("OPTIONS['mode'] = mode", "unknown"), ("print(MODE)", "safe")],
+)
+def test_a_skipped_call_that_may_set_a_global_makes_the_verdict_unknown(project, change, expected):
+    chain = "".join(f"def step{n}(mode):\n    step{n + 1}(mode)\n" for n in range(20))
+    helper = f"MODE, OPTIONS = 'plain', {{}}\n{chain}def step20(mode):\n    {change}"
+    write(project, helper, fetch="print(MODE, OPTIONS)", main="step0('fast')")
+    assert verdict(project) == expected
 
 
 @pytest.mark.parametrize(

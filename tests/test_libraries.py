@@ -36,7 +36,7 @@ def test_users_kind_is_tried_before_the_shipped_fallback():
 
 
 def test_documented_tables_are_valid():
-    page = (Path(__file__).parents[2] / "docs" / "libraries.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[1] / "docs" / "libraries.md").read_text(encoding="utf-8")
     blocks = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
     assert blocks
     for block in blocks:
