@@ -19,6 +19,10 @@ class Finding(NamedTuple):
     evidence: tuple[Evidence, ...] = ()
 
 
+IN_PACKAGE: Evidence = ("in an installed package",)
+"""The cause is in code that is not the user's to edit."""
+
+
 def frozen(stored: Any) -> Any:
     """JSON's lists as tuples, which then equal the named tuples that were stored."""
     return tuple(map(frozen, stored)) if isinstance(stored, list) else stored

@@ -20,6 +20,8 @@ from dslint.analysis.loading.datasets import Datasets
 from dslint.analysis.loading.loaders import Loaders
 from dslint.analysis.loading.staleness import Staleness
 from dslint.analysis.loading.workers import WorkerRuns
+from dslint.analysis.models.chosen_configs import ChosenConfigs
+from dslint.analysis.models.installed import Installed
 from dslint.analysis.models.library import Library
 from dslint.analysis.models.lookups import Lookups
 from dslint.index.program import Program
@@ -33,6 +35,8 @@ class Interpreter(Machine):
         self.budget = Budget(self, SCRIPT if as_script else DEFINITION)
         self.library: Library = Library(self)
         self.foreign = self.library
+        self.installed: Installed = Installed(self)
+        self.configs: ChosenConfigs = ChosenConfigs(self)
         self.lookups: Lookups = Lookups(self)
 
         self.cut_offs: CutOffs = CutOffs(self)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
-from dslint.diagnostic import Location, StartMethod
+from dslint.diagnostic import Location, Related, StartMethod
 from dslint.libraries import HandleKind
 
 
@@ -31,6 +31,8 @@ class GpuValue(NamedTuple):
     verb: str
     holder: Holder
     used: Location | None
+    is_guess: bool = False
+    """It rests on what an unknown call or caller is likely to do."""
 
 
 class GpuUse(NamedTuple):
@@ -38,6 +40,7 @@ class GpuUse(NamedTuple):
     trail: tuple[Location, ...]
     """The calls in worker code that lead to it, ending with the use."""
     source: Location | None = None
+    is_guess: bool = False
 
 
 class Home(NamedTuple):
@@ -213,8 +216,10 @@ class LoaderRecord(NamedTuple):
     options: Options = Options()
     classes: tuple[str, ...] = ()
     """The classes that give the samples, inside any library wrappers."""
-    is_traced: bool = False
-    """Whether the dataset is known on every path, and no limit hid anything that its workers hold or do."""
+    is_guess: bool = False
+    """It comes from one of the configurations that the user might choose."""
+    doubt: Related | None = None
+    """Where and why a fault could have gone unseen; None if all that its workers hold and do was followed."""
 
 
 class StaleWrite(NamedTuple):

@@ -18,6 +18,7 @@ from dslint.analysis.core.values import (
     Stream,
     Value,
 )
+from dslint.analysis.domains.devices import GPU
 from dslint.analysis.interpreter import Interpreter
 from dslint.analysis.loading.budget import CLASS_ALONE
 from dslint.analysis.loading.sent import walk
@@ -40,15 +41,28 @@ class Run(NamedTuple):
 
 
 def run(program: Program, entry: EntryPoint) -> Run:
-    """Where a loader's dataset is lost, run again and try what computed names and registries may hold."""
-    vm = Interpreter(program, entry.path, as_script=entry.kind == "script")
-    first = _run(vm, entry)
-    has_loaders = bool(first.observations.loaders)
-    can_search = vm.lookups.could_search or (has_loaders and program.registering)
-    if entry.kind == "datasets" or not can_search or not _lost(first):
+    """Run again with the source of the installed objects that were sent, and again if a dataset was lost."""
+
+    def fresh(chosen: frozenset[str]) -> Interpreter:
+        vm = Interpreter(program, entry.path, as_script=entry.kind == "script")
+        vm.installed.chosen = chosen
+        return vm
+
+    first = _run(vm := fresh(frozenset()), entry)
+    if vm.installed.wanted:
+        first = _run(vm := fresh(frozenset(vm.installed.wanted)), entry)
+    has_registry = program.registering and (
+        first.observations.loaders or entry.path in program.registry_users
+    )
+    unread = vm.configs.unread if entry.kind == "script" else {}
+    if (
+        entry.kind == "datasets"
+        or not (vm.lookups.could_search or has_registry or unread)
+        or not _lost(first)
+    ):
         return first
-    vm = Interpreter(program, entry.path, as_script=entry.kind == "script")
-    vm.lookups.is_searching = True
+    vm = fresh(vm.installed.chosen)
+    vm.lookups.is_searching, vm.configs.asked = True, unread
     vm.lookups.load_registered()
     second = _run(vm, entry)
     return second if _named(second) > _named(first) else first
@@ -78,7 +92,7 @@ def _run(vm: Interpreter, entry: EntryPoint) -> Run:
     vm.loaders.start_the_rest()
     openings = _openings(vm, vm.loaders.records)
     loaders = tuple(
-        record._replace(is_traced=False) if vm.cut_offs.hides_a_start(record.site) else record
+        record._replace(doubt=record.doubt or vm.cut_offs.doubt_of_start(record.site))
         for record in vm.loaders.records
     )
     alone = _datasets_alone(vm)
@@ -100,8 +114,8 @@ def _run(vm: Interpreter, entry: EntryPoint) -> Run:
     )
 
 
-def _call_openly(vm: Interpreter, callee: Value, span: Location) -> Value:
-    arguments = Arguments()
+def _call_openly(vm: Interpreter, callee: Value, span: Location, **given: Value) -> Value:
+    arguments = Arguments(**given)
     arguments.more_named = True
     result = vm.calls.call(callee, arguments, span)
     if isinstance(result, Stream):
@@ -113,7 +127,19 @@ def _make_dataset(vm: Interpreter, module: Module, name: str) -> None:
     for cls in possibilities(vm.names.read(module, name)):
         if isinstance(cls, Class) and vm.datasets.is_dataset(cls):
             with vm.budget.afresh(CLASS_ALONE):
-                _call_openly(vm, cls, cls.span)
+                _call_openly(vm, cls, cls.span, **_devices_wanted(vm, cls))
+
+
+def _devices_wanted(vm: Interpreter, cls: Class) -> dict[str, Value]:
+    """A dataset that must be told a device is meant for a GPU."""
+    constructor = vm.attributes.in_lineage(cls.lineage, "__init__")
+    parameters = constructor.node.parameters if isinstance(constructor, Function) else ()
+    names = vm.program.libraries.members["device-arguments"]
+    return {
+        name: GPU
+        for name, kind, default in parameters
+        if name in names and default is None and "*" not in kind
+    }
 
 
 def _call_definition(vm: Interpreter, module: Module, name: str, *methods: str) -> None:
@@ -178,6 +204,9 @@ def _survey(vm: Interpreter, dataset: Instance, cls: Class) -> LoaderRecord:
     sent = {"dataset": dataset, "collate_fn": NONE, "worker_init_fn": NONE}
     with vm.budget.afresh(CLASS_ALONE):
         names, summary = vm.workers.observe(sent, span, is_loader=False)
-    return LoaderRecord(
-        span, False, names, Workers("possible"), vm.processes.methods(NONE), (), summary.contents
-    )
+    # A script that reads a sample, and has no loader, opens a lazy handle for itself alone.
+    handles = [
+        handle for handle in summary.contents.handles if not handle.is_lazy or dataset.span in handle.trail
+    ]
+    contents = summary.contents._replace(handles=tuple(handles))
+    return LoaderRecord(span, False, names, Workers("possible"), vm.processes.methods(NONE), (), contents)

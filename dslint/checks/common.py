@@ -24,8 +24,10 @@ def with_workers(seen: Observations) -> Iterator[LoaderRecord]:
     return (loader for loader in seen.loaders if loader.workers.presence != "none")
 
 
-def severity(loader: LoaderRecord) -> Severity:
+def severity(loader: LoaderRecord, *, is_guess: bool = False) -> Severity:
     presence = loader.workers.presence
+    if presence == "some" and (is_guess or loader.is_guess):
+        return "warning"
     return "error" if presence == "some" else "warning" if presence == "possible" else "note"
 
 

@@ -72,15 +72,15 @@ def check(
     """Check files and folders (default: the current folder; `-` is standard input).
 
     The whole project is analysed, and the findings that touch the named paths are shown. Lists are
-    separated by commas. --python, --device, --timeout and --budget go with --verify. The exit status is 0 if
+    separated by commas. --device, --timeout and --budget go with --verify. The exit status is 0 if
     clean, 1 with findings, and 2 if dslint could not finish.
     """
     if not verify:
         gc.disable()  # The process ends soon, and collecting at its exit would only delay that.
         atexit.register(gc.freeze)
     paths = paths or (_STDIN if stdin_filename else os.curdir,)
-    if not verify and (python or device or timeout or budget):
-        raise DslintError("--python, --device, --timeout and --budget need --verify")
+    if not verify and (device or timeout or budget):
+        raise DslintError("--device, --timeout and --budget need --verify")
     if verify and (_STDIN in paths or flags["statistics"]):
         raise DslintError("--verify works with neither standard input nor --statistics")
     if (diff and verify) or (update_baseline and (diff or fix)):
@@ -96,7 +96,7 @@ def check(
         raise DslintError("--stdin-filename needs `-` among the paths")
     options = {
         key.replace("_", "-"): split_lists(value) if isinstance(value, tuple) else value
-        for key, value in flags.items()
+        for key, value in {**flags, "python": python}.items()
         if value
     }
     if update_baseline:
@@ -140,7 +140,7 @@ def check(
     if verify:
         if outcome.settings.output_format in FOR_TOOLS:
             raise DslintError(f"--verify prints full, concise or json, not {outcome.settings.output_format}")
-        status = verify_outcome(outcome, body, python, device, timeout, budget)
+        status = verify_outcome(outcome, body, outcome.settings.python, device, timeout, budget)
         if status > 1:
             return status
         failed = failed or bool(status)

@@ -36,7 +36,12 @@ def render(outcome: RunResult, read: Callable[[str], Document], colour: bool) ->
     if as_json:
         return body
     return body + summary.render(
-        diagnostics, file_count, len(unchecked), settings.start_methods, settings.unsafe_fixes
+        diagnostics,
+        file_count,
+        len(unchecked),
+        settings.start_methods,
+        settings.unsafe_fixes,
+        outcome.doubtful,
     )
 
 

@@ -16,14 +16,12 @@ if TYPE_CHECKING:
 __all__ = ["Analysis", "LoaderSite", "analyse"]
 
 
-def analyse(
-    project: Project, settings: Settings, memory: Memory | None = None, *, list_calls: bool = False
-) -> Analysis:
+def analyse(project: Project, settings: Settings, memory: Memory | None = None) -> Analysis:
     """Analyse a whole project. With a `memory` of earlier calls, only what changed is worked out again."""
     from dslint.engine import snapshot
 
     began = time.time_ns()
-    is_all_on_disk = memory is None and not project.buffers and not list_calls
+    is_all_on_disk = memory is None and not project.buffers
     if is_all_on_disk and (known := snapshot.recall(project, settings, began)):
         return known
 
@@ -32,9 +30,7 @@ def analyse(
 
     kept = memory or Memory(settings.cache_dir)
     # A caller that keeps its memory wants the parsed files in this process, not in copies of it.
-    analysis = run_with_deep_stack(
-        lambda: analyse_project(project, settings, kept, list_calls=list_calls, may_fork=memory is None)
-    )
+    analysis = run_with_deep_stack(lambda: analyse_project(project, settings, kept, may_fork=memory is None))
     if is_all_on_disk and settings.cache_dir:
         snapshot.keep(project, settings, analysis, began, kept.inputs(project), kept.listings)
     return analysis

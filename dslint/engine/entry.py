@@ -11,6 +11,7 @@ from dslint.checks.registry import findings
 from dslint.checks.source import unreadable_source
 from dslint.diagnostic import Diagnostic, Location, Related
 from dslint.engine import readings
+from dslint.engine.packages import at_users_line
 from dslint.engine.results import Outcome, merge
 from dslint.engine.safety import site_of
 from dslint.evidence import Finding
@@ -23,7 +24,8 @@ _OBJECTS_BETWEEN_COLLECTIONS = 1_500_000
 
 def outcome_of(program: Program, entry: EntryPoint, settings: Settings) -> Outcome:
     def check(observations: Observations) -> tuple[Finding, ...]:
-        return tuple(merge(findings(observations, settings.selected, settings.start_methods)))
+        found = findings(observations, settings.selected, settings.start_methods)
+        return tuple(merge(filter(None, (at_users_line(finding, program.packages) for finding in found))))
 
     program.consulted, program.parsed, program.refused = {entry.path}, set(), {}
     readings.begin(program)
@@ -73,5 +75,6 @@ def _unreadable(program: Program) -> list[Diagnostic]:
     return [
         found
         for path, problem in (*problems, *program.refused)
+        if not program.packages.owner(path)
         for found in unreadable_source.check(path, [problem])
     ]

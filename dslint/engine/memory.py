@@ -58,10 +58,19 @@ class Memory:
             sources.paths,
             sorted(program.with_effects),
             program.registering,
+            program.self_registering,
             self._relevant,
         )
         context = digest(
-            repr((shared, sorted(settings.selected), settings.start_methods, settings.libraries))
+            repr(
+                (
+                    shared,
+                    sorted(settings.selected),
+                    settings.start_methods,
+                    settings.libraries,
+                    settings.package_folders,
+                )
+            )
         )
         if self._storage and not self._context:
             self._context, self._current, listings = self._storage.load(_OUTCOMES) or ("", {}, {})

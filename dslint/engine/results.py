@@ -27,7 +27,8 @@ class LoaderSite(NamedTuple):
     entry: str | None
     classes: tuple[str, ...] = ()
     """The classes that give the samples. `datasets` also has those that they hold."""
-    is_traced: bool = False
+    doubt: Related | None = None
+    """Why a fault could have gone unseen."""
     workers: int | None = None
     chosen_methods: tuple[str, ...] = ()
     faults: tuple[tuple[str, str], ...] = ()
@@ -40,8 +41,8 @@ class Analysis(NamedTuple):
     commented: frozenset[str]
     """The files that may hold a suppression comment."""
     loader_sites: tuple[LoaderSite, ...] = ()
-    loader_calls: tuple[Location, ...] = ()
-    """The loader calls that the text shows, whether a run reached them or not. Only found on request."""
+    unreached: tuple[Location, ...] = ()
+    """The loader calls that the text shows, and that no run came to."""
 
     @property
     def diagnostics(self) -> list[Diagnostic]:
@@ -101,8 +102,14 @@ def _graver(found: Diagnostic, other: Diagnostic) -> Diagnostic:
 
 
 def analysis_from_json(stored: list[Any]) -> Analysis:
-    findings, unchecked, commented, sites, _ = stored
-    return Analysis(list(_findings(findings)), list(_steps(unchecked)), frozenset(commented), _sites(sites))
+    findings, unchecked, commented, sites, unreached = stored
+    return Analysis(
+        list(_findings(findings)),
+        list(_steps(unchecked)),
+        frozenset(commented),
+        _sites(sites),
+        tuple(Location(*call) for call in unreached),
+    )
 
 
 def outcome_from_json(stored: list[Any]) -> Outcome:
@@ -150,6 +157,7 @@ def _sites(stored: list[Any]) -> tuple[LoaderSite, ...]:
             location=Location(*raw.location),
             datasets=tuple(raw.datasets),
             classes=tuple(raw.classes),
+            doubt=raw.doubt and _steps([raw.doubt])[0],
             chosen_methods=tuple(raw.chosen_methods),
             faults=tuple((method, code) for method, code in raw.faults),
         )

@@ -34,7 +34,7 @@ def site_of(loader: LoaderRecord, seen: Observations, script: str | None, settin
     }
     return site._replace(
         classes=loader.classes,
-        is_traced=loader.is_traced,
+        doubt=loader.doubt,
         workers=number,
         chosen_methods=loader.chosen_methods or (),
         faults=tuple(sorted(faults)),

@@ -43,7 +43,7 @@ def _state(
     if None in stamps:
         return None
     listings = [sorted(importable_names(folder)) for folder in folders]
-    chosen = (sorted(settings.selected), settings.start_methods, settings.libraries)
+    chosen = (sorted(settings.selected), settings.start_methods, settings.libraries, settings.package_folders)
     return digest(repr((project.root, project.files, chosen, stamps, listings)))
 
 

@@ -16,26 +16,26 @@ from dslint.engine.unread import syntax_errors
 from dslint.evidence import Finding
 from dslint.index import entry_points
 from dslint.index.entry_points import EntryPoint
+from dslint.index.loader_calls import loader_calls
 from dslint.index.program import Program
 from dslint.index.sources import Sources
 from dslint.settings.config import Settings
 from dslint.source.project import Project
 
 
-def analyse_project(
-    project: Project, settings: Settings, memory: Memory, *, list_calls: bool, may_fork: bool
-) -> Analysis:
-    program = Program(Sources(project, memory.source_cache), libraries.load(settings.libraries))
+def analyse_project(project: Project, settings: Settings, memory: Memory, *, may_fork: bool) -> Analysis:
+    program = Program(
+        Sources(project, memory.source_cache), libraries.load(settings.libraries), settings.package_folders
+    )
     memory.begin(program, settings)
     with closing(Runner(program, settings, memory, may_fork=may_fork)) as runner:
         outcomes = _explore(program, runner, exhaustive=memory.exhaustive)
     analysis = _gather(program, outcomes, settings, may_fork=may_fork)
     memory.save(program)
-    if list_calls:
-        from dslint.index.loader_calls import loader_calls
-
-        return analysis._replace(loader_calls=tuple(loader_calls(program)))
-    return analysis
+    reached = {site.location[:3] for site in analysis.loader_sites}
+    return analysis._replace(
+        unreached=tuple(call for call in loader_calls(program) if call[:3] not in reached)
+    )
 
 
 def _gather(program: Program, outcomes: list[Outcome], settings: Settings, *, may_fork: bool) -> Analysis:

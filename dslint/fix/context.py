@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from dslint import libraries
 from dslint.diagnostic import Diagnostic, Location
-from dslint.evidence import typed
+from dslint.evidence import IN_PACKAGE, typed
 from dslint.fix.cst.imports import Imports
 from dslint.fix.cst.tree import Tree
 from dslint.fix.refusal import Refusal, require
@@ -40,6 +40,9 @@ class Context:
         pieces = self._evidence.get((diagnostic.code, diagnostic.location), ())
         require(pieces, "the code has changed since it was analysed")
         return [typed(kind, piece) for piece in pieces]
+
+    def is_in_package(self, diagnostic: Diagnostic) -> bool:
+        return IN_PACKAGE in self._evidence.get((diagnostic.code, diagnostic.location), ())
 
     @cached_property
     def libraries(self) -> libraries.Libraries:

@@ -62,6 +62,7 @@ def _fix_or_reason(diagnostic: Diagnostic, context: Context) -> Fix | str:
     from dslint.fix.edits import edited
 
     try:
+        require(not context.is_in_package(diagnostic), "the cause is in an installed package")
         rule = import_module(f"dslint.fix.rules.{diagnostic.name.replace('-', '_')}")
         fix: Fix = rule.fix(diagnostic, context)
         require(fix, "none is known")

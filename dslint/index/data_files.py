@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+from itertools import islice
 from typing import Any
 
 from dslint.source.globs import is_within
@@ -14,6 +15,7 @@ MARK = "data:"
 SUFFIXES = (".yaml", ".yml", ".json")
 MAX_VALUES = 5_000
 MAX_DEPTH = 20
+_MAX_ENTRIES = 500
 _MAX_BYTES = 64_000
 
 
@@ -43,7 +45,26 @@ class DataFiles:
         return content.decode("utf-8-sig") if len(content) <= _MAX_BYTES else ""
 
     def version(self, path: str) -> str:
-        return digest(self.text(path))
+        return digest(repr(self.listing(path)) if os.path.isdir(path) else self.text(path))
+
+    def listing(self, folder: str) -> tuple[list[str], list[str]]:
+        """A folder's data files, and its subfolders. One that holds data or an environment has none."""
+        try:
+            with os.scandir(folder) as scan:
+                entries = [
+                    entry for entry in islice(scan, _MAX_ENTRIES) if not entry.name.startswith((".", "__"))
+                ]
+                is_too_full = next(scan, None) is not None
+        except (OSError, ValueError):
+            return [], []
+        if (
+            is_too_full
+            or not is_within(folder, self._root)
+            or any(entry.name == "pyvenv.cfg" for entry in entries)
+        ):
+            return [], []
+        files = sorted(entry.name for entry in entries if entry.name.endswith(SUFFIXES))
+        return files, sorted(entry.name for entry in entries if entry.is_dir(follow_symlinks=False))
 
     def table(self, path: str) -> dict[Any, Any] | None:
         """The file's top-level mapping, which is shared and must not be changed."""

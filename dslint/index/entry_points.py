@@ -39,7 +39,7 @@ def scripts(program: Program) -> Iterator[EntryPoint]:
         for path in program.flat_scripts
         for importer, _, _ in program.importers.of(path)
         if program.sources[importer].has_guard
-    }
+    }.union(program.registry_users)
     for path in sorted({*search.files, *launchers}):
         if path.endswith("__init__.py") and not _is_launched(program, path):
             if search.runs(path, on_import=True, limit=0):

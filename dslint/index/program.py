@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import os
 import re
+import sys
+from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from dslint.diagnostic import Location, Place
 from dslint.index.data_files import MARK, DataFiles
 from dslint.index.importers import Importers, stem
-from dslint.index.registrations import registers_data
+from dslint.index.packages import Packages
+from dslint.index.registrations import registers_data, registry_users, self_registering
 from dslint.index.relevance import RelevanceIndex, seeds
-from dslint.index.resolver import Resolver
+from dslint.index.resolver import Found, Resolver
 from dslint.index.sources import Sources
 from dslint.libraries import Libraries
 from dslint.source.document import Problem
@@ -20,12 +25,13 @@ from dslint.syntax.unit import RefusedError, Unit
 if TYPE_CHECKING:
     from dslint.syntax import ir
 
+_MAX_FOLDERS = 300
 _EFFECT_DISTANCE = 3
 _IN_PLACE = "append|extend|insert|update|add|setdefault"
 
 
 class Program:
-    def __init__(self, sources: Sources, libraries: Libraries) -> None:
+    def __init__(self, sources: Sources, libraries: Libraries, package_folders: tuple[str, ...] = ()) -> None:
         self.sources = sources
         self.libraries = libraries
         self.data_files = DataFiles(sources.root)
@@ -39,6 +45,11 @@ class Program:
         self.library_names = frozenset(name for table in tables for name in table.names())
         installed = frozenset(name.partition(".")[0] for name in self.library_names)
         self.resolver = Resolver(sources, installed - libraries.members["shadowed-libraries"])
+        self.packages = Packages(sources, package_folders)
+        self._has_packages = bool(package_folders)
+        self._described = installed.union(
+            sys.stdlib_module_names, (name.partition(".")[0] for name in libraries.aliases)
+        )
         self.importers = Importers(sources, self.resolver)
         everything, process_wide = seeds(sources, libraries)
         self.relevance = RelevanceIndex(sources, self.importers, everything)
@@ -74,6 +85,21 @@ class Program:
         self.consulted.add(MARK + path)  # a missing file too, since it may appear
         return self.data_files.table(path)
 
+    def data_files_in(self, folder: str) -> list[str]:
+        self.consulted.add(MARK + folder)
+        return self.data_files.listing(folder)[0]
+
+    def data_texts(self, suffixes: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+        """The path and text of the project's data files, those nearest to its root first."""
+        folders = [self.sources.root]
+        for folder in islice(folders, _MAX_FOLDERS):
+            self.consulted.add(MARK + folder)
+            files, inner = self.data_files.listing(folder)
+            folders += (os.path.join(folder, name) for name in inner)
+            for path in (os.path.join(folder, name) for name in files if name.endswith(suffixes)):
+                self.consulted.add(MARK + path)
+                yield path, self.data_files.text(path)
+
     def definition(self, deferred: ir.Deferred) -> ir.FunctionDef | ir.ClassDef:
         self.definitions_read.add((deferred.span.path, deferred.span.row))
         try:
@@ -88,24 +114,52 @@ class Program:
         return self._units[definition.path, definition.cell].masked_definition(definition.row)
 
     def registers_itself(self, node: ir.Definition) -> bool:
-        """Whether a decorator puts it in a registry, where it may be found without its name being read."""
+        """Whether a decorator or a base class puts it in a registry, where it may be found without its name being read."""
+        if node.name in self.self_registering.get(node.span.path, ()):
+            return True
         if not node.is_decorated:
             return False
         decorators = self._units[node.span.path, node.span.cell].decorators_above(node.span.row)
         return self.libraries.is_spelled_as("registry", decorators.lower())
 
-    def may_define(self, path: str, name: str) -> bool:
+    def is_undescribed(self, name: str) -> bool:
+        """Whether a dotted name is from a package of which the tables say nothing."""
+        return name.partition(".")[0] not in self._described
+
+    def may_have_source(self, name: str) -> bool:
+        return self._has_packages and self.is_undescribed(name)
+
+    def source_of(self, name: str) -> Found | None:
+        """The installed package that defines a dotted name, unless the tables describe it."""
+        package = name.partition(".")[0]
+        return (
+            self.resolver.installed(self.packages.place(package), package)
+            if self.may_have_source(name)
+            else None
+        )
+
+    def may_be_set_elsewhere(self, path: str, attribute: str) -> bool:
+        """Whether the project may assign an attribute of this name, beyond one place in the file `path`."""
+        self.globals_asked[path, attribute] = True  # the answer rests on all of that file
+        if len(re.findall(rf"\.{re.escape(attribute)} *\S?=[^=]", self.sources[path].text)) > 1:
+            return True
+        return any(other != path and self.mentions(other, f".{attribute}") for other in self.sources.paths)
+
+    def mentions(self, path: str | None, word: str) -> bool:
+        if path is None:
+            return False
         self.consulted.add(path)
-        self.words_sought.add((path, name))
-        source = self.sources[path]
-        return name in source.text or any(statement.is_star for statement in source.imports)
+        self.words_sought.add((path, word))
+        return word in self.sources[path].text
+
+    def may_define(self, path: str, name: str) -> bool:
+        return self.mentions(path, name) or any(statement.is_star for statement in self.sources[path].imports)
 
     def changers(self, path: str, name: str) -> list[Place]:
         """The functions and methods in a module that may set or change one of its globals."""
         source, word = self.sources[path], re.escape(name)
-        change = re.compile(
-            rf"global [\w, ]*\b{word}\b|\n\s*{word}(?:(?:\[.*\]|\.\w+)+ *\S?=[^=]|\.(?:{_IN_PLACE})\()"
-        )
+        in_place = rf"(?:\[.*\]|\.\w+)+ *\S?=[^=]|\.(?:{_IN_PLACE})\("
+        change = re.compile(rf"global [\w, ]*\b{word}\b|\n\s*{word}(?:{in_place})")
         found = [
             (source.document.path, code.cell, code.found.header_row)
             for outer in (source.definitions if change.search(source.text) else ())
@@ -148,8 +202,22 @@ class Program:
         return [
             path
             for path, found in relevant
-            if path.endswith(".py") and registers_data(self.sources[path], found, self.libraries)
+            if path.endswith(".py")
+            and (
+                registers_data(self.sources[path], found, self.libraries)
+                or not found.names.keys().isdisjoint(self.self_registering.get(path, ()))
+            )
         ]
+
+    @cached_property
+    def self_registering(self) -> dict[str, list[str]]:
+        """By file, the classes that a metaclass or a base class may put in a table."""
+        return self_registering(self.sources)
+
+    @cached_property
+    def registry_users(self) -> list[str]:
+        """The scripts that may reach a loader only through a registry."""
+        return sorted(registry_users(self))
 
     @cached_property
     def with_effects(self) -> frozenset[str]:

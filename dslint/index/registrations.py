@@ -3,15 +3,25 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from dslint.index.relevance import FAR, RelevantNames
-from dslint.index.sources import Source
+from dslint.index.sources import Source, Sources
 from dslint.libraries import Libraries
+
+if TYPE_CHECKING:
+    from dslint.index.program import Program
+
+_WORD = re.compile(r"\w+")
+_STORES = re.compile(
+    r"\] *= *(?:\w*(?:cls|[ck]lass)\w*|self)\s*$|(?:append|add|regist\w*)\(.*cls\)", re.MULTILINE
+)
 
 
 def registers_data(source: Source, relevant: RelevantNames, libraries: Libraries) -> bool:
-    """Whether importing a module registers one of its dataset classes or factories."""
-    names = {name for name, distance in relevant.names.items() if distance >= FAR} | relevant.datasets
+    """Whether importing a module registers one of its dataset classes or factories, or code with a loader."""
+    names = relevant.names.keys() | relevant.datasets
     if not names or not libraries.is_spelled_as("registry", source.text.lower()):
         return False
     word = libraries.spellings["registry"].pattern
@@ -24,3 +34,42 @@ def registers_data(source: Source, relevant: RelevantNames, libraries: Libraries
         not code.is_guarded and call.search(code.text) and not names.isdisjoint(code.names)
         for code in source.statements
     )
+
+
+def registry_users(program: Program) -> Iterator[str]:
+    """The guarded scripts that import from the module whose registry holds code with a loader."""
+    for path in program.registering:
+        if min(program.relevance.files[path].names.values(), default=FAR) >= FAR:
+            continue
+        for statement in program.sources[path].imports:
+            if any(program.libraries.is_spelled_as("registry", name.lower()) for name, _ in statement.names):
+                home = program.resolver.resolve(statement.module, statement.level, path, path, None)
+                importers = program.importers.of(home.path) if home and home.path else ()
+                yield from (user for user, _, _ in importers if program.sources[user].has_guard)
+
+
+def self_registering(sources: Sources) -> dict[str, list[str]]:
+    """By file, the classes whose metaclass, or whose base's `__init_subclass__`, stores something."""
+    family = {
+        code.binds[0]
+        for path in sources.paths
+        if "__init_subclass__" in (text := sources[path].text) or "type):" in text or "Meta):" in text
+        for code in sources[path].definitions
+        for method in code.methods()
+        if method.binds[0]
+        in (("__new__", "__init__") if re.search(r"\btype\b|Meta\b", code.bases) else ("__init_subclass__",))
+        and _STORES.search(method.text)
+    }
+    found: dict[str, list[str]] = {}
+    unsought = set(family)
+    while unsought:
+        sought, unsought = unsought, set()
+        for path in sources.paths:
+            for code in (
+                sources[path].definitions if any(name in sources[path].text for name in sought) else ()
+            ):
+                if not sought.isdisjoint(_WORD.findall(code.bases)):
+                    found.setdefault(path, []).append(code.binds[0])
+                    unsought |= {code.binds[0]} - family
+        family |= unsought
+    return found

@@ -64,6 +64,13 @@ class Resolver:
                 )
         return self._answers[key]
 
+    def installed(self, place: str | None, name: str) -> Found | None:
+        """A module of the package that lies at `place`, whose folder may have another name."""
+        if place is None:
+            return None
+        folder, package = os.path.split(place)
+        return self._below(folder, [package, *name.split(".")[1:]])
+
     def _below(self, folder: str, parts: list[str]) -> Found | None:
         init = os.path.join(folder, "__init__.py")
         found: Found | None = Found(init if self._sources.exists(init) else None, folder)

@@ -118,6 +118,10 @@ class Sources:
             self._read[path] = self._source_cache.get(self._project, path)
         return self._read[path]
 
+    def is_listed(self, path: str) -> bool:
+        """Whether it is one of the project's own files."""
+        return path in self._listed
+
     def exists(self, path: str) -> bool:
         return path in self._listed or path in self._project.buffers or self._has(path, "")
 

@@ -74,7 +74,14 @@ def new_findings(
     # Exact matches go first, so that of two equal lines the one in a new class is the one reported.
     entries = entries_for(diagnostics, read, os.path.dirname(file))
     inexact = [pair for pair in zip(diagnostics, entries, strict=True) if not spend([pair[1]])]
-    return [diagnostic for diagnostic, entry in inexact if not spend(similar(entry))]
+    unmatched = [diagnostic for diagnostic, entry in inexact if not spend(similar(entry))]
+
+    def has_moved(diagnostic: Diagnostic) -> bool:
+        """Another release may have put the finding at what is now a step of its story."""
+        steps = [diagnostic._replace(location=step.location) for step in diagnostic.related]
+        return any(spend(similar(entry)) for entry in entries_for(steps, read, os.path.dirname(file)))
+
+    return [diagnostic for diagnostic in unmatched if not has_moved(diagnostic)]
 
 
 def update(file: str, diagnostics: Iterable[Diagnostic], checked: Mapping[str, Collection[str]]) -> int:

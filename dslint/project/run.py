@@ -37,6 +37,19 @@ class RunResult(NamedTuple):
     loader_sites: Sequence[LoaderSite] = ()
     checked: Sequence[Checked] = ()
 
+    @property
+    def doubtful(self) -> int:
+        """How many loaders in the named files, or reached from them, were not fully seen."""
+        places: set[Location] = set()
+        for project, _, analysis in self.checked:
+            places.update(call for call in analysis.unreached if call.path in project.named)
+            places.update(
+                site.location
+                for site in analysis.loader_sites
+                if site.doubt and not project.named.isdisjoint([site.location.path, site.entry])
+            )
+        return len(places)
+
 
 def run(paths: Sequence[str], overrides: Overrides, buffers: Mapping[str, Document]) -> RunResult:
     """Raises DslintError, before any analysis, for a missing path or a bad setting."""

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
-from dslint.diagnostic import START_METHODS, Location
+from dslint.diagnostic import START_METHODS, Location, Related
 from dslint.engine import LoaderSite
 from dslint.report.display import counted, paint, place, relative_path, visible
 from dslint.report.json import dump
@@ -28,25 +28,26 @@ class Row(NamedTuple):
     workers: list[int | None]
     chosen_methods: list[str]
     verdicts: dict[str, Verdict]
+    doubt: Related | None
 
 
 def rows(sites: Iterable[LoaderSite], calls: Iterable[Location]) -> list[Row]:
-    """`calls` are those that the text shows. The ones that are not among `sites` were never reached."""
+    """`calls` are those that no run reached."""
     groups: dict[Location, list[LoaderSite]] = defaultdict(list)
     for site in sites:
         groups[site.location].append(site)
-    reached = {location[:3] for location in groups}
-    groups.update({call: [] for call in calls if call[:3] not in reached})
+    groups.update({call: [] for call in calls})
     ordered = sorted(groups, key=lambda at: (at.path, at.cell or 0, at.row, at.column))
     return [_row(location, groups[location]) for location in ordered]
 
 
 def _row(location: Location, sites: list[LoaderSite]) -> Row:
-    is_traced = bool(sites) and all(site.is_traced for site in sites)
+    doubts = (site.doubt for site in sites) if sites else [Related(location, "no run came to this call")]
+    doubt = next(filter(None, doubts), None)
 
     def verdict(method: str) -> Verdict:
         codes = sorted({code for site in sites for under, code in site.faults if under == method})
-        return Verdict("unsafe" if codes else "safe" if is_traced else "unknown", codes)
+        return Verdict("unsafe" if codes else "unknown" if doubt else "safe", codes)
 
     return Row(
         location,
@@ -55,6 +56,7 @@ def _row(location: Location, sites: list[LoaderSite]) -> Row:
         sorted({site.workers for site in sites} or {None}, key=lambda count: (count is None, count or 0)),
         sorted({method for site in sites for method in site.chosen_methods}),
         {method: verdict(method) for method in START_METHODS},
+        doubt,
     )
 
 
@@ -69,6 +71,7 @@ def as_json(loaders: Sequence[Row]) -> str:
                 "datasets": row.classes,
                 "workers": row.workers,
                 "selected_start_methods": row.chosen_methods,
+                "not_seen": row.doubt and _doubt_data(row.doubt),
                 "start_methods": {
                     method: {"verdict": word, "codes": codes}
                     for method, (word, codes) in row.verdicts.items()
@@ -77,6 +80,16 @@ def as_json(loaders: Sequence[Row]) -> str:
             for row in loaders
         ]
     )
+
+
+def _doubt_data(doubt: Related) -> dict[str, object]:
+    at = doubt.location
+    return {
+        "reason": doubt.message,
+        "filename": relative_path(at.path),
+        "cell": at.cell,
+        "location": {"row": at.row, "column": at.column},
+    }
 
 
 def as_table(loaders: Sequence[Row], colour: bool) -> str:
@@ -92,6 +105,10 @@ def as_table(loaders: Sequence[Row], colour: bool) -> str:
         ).rstrip()
         for cells in table
     ]
+    if doubtful := [(row.location, row.doubt) for row in loaders if row.doubt]:
+        lines += ["", "Not fully seen:"]
+        for at, (cause, reason) in doubtful:
+            lines.append(f"{place(at)}: {visible(reason)}" + (f" ({place(cause)})" if cause != at else ""))
     named = sum(bool(row.classes) for row in loaders)
     lines += ["", f"{counted(len(loaders), 'loader call')}, {named} with a known dataset."]
     if any(row.chosen_methods for row in loaders):

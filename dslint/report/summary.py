@@ -16,6 +16,7 @@ def render(
     unchecked: int,
     start_methods: Collection[StartMethod],
     unsafe_fixes: bool = False,
+    doubtful: int = 0,
 ) -> str:
     counts = Counter(diagnostic.severity for diagnostic in diagnostics)
     found = ", ".join(
@@ -25,7 +26,10 @@ def render(
     if unchecked:
         lines = [f"{checked}: {found or 'nothing found'}, but {counted(unchecked, 'place')} went unchecked."]
     else:
-        lines = [f"{checked}: {found or 'all clear'}."]
+        lines = [f"{checked}: {found or ('nothing found' if doubtful else 'all clear')}."]
+    if doubtful:
+        subject = f"{counted(doubtful, 'loader')} {'was' if doubtful == 1 else 'were'}"
+        lines.append(f"{subject} not fully seen; `dslint loaders` says why.")
 
     fixes = [diagnostic.fix for diagnostic in diagnostics if diagnostic.fix]
     plain = sum(fix.is_safe or unsafe_fixes for fix in fixes)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from dslint.diagnostic import START_METHODS, StartMethod
 from dslint.errors import DslintError, did_you_mean
+from dslint.settings.environment import package_folders
 from dslint.settings.selection import parse_selectors, selected_codes
 from dslint.source.decoding import decode_text
 from dslint.source.document import Problem
@@ -39,6 +40,9 @@ class Settings(NamedTuple):
     fix: bool = False
     unsafe_fixes: bool = False
     baseline: str | None = None
+    python: str | None = None
+    package_folders: tuple[str, ...] = ()
+    """Where the installed packages are whose source may be read."""
 
 
 class Overrides(NamedTuple):
@@ -73,8 +77,9 @@ def load_settings(root: str, overrides: Overrides) -> Settings:
         selected -= flags.get("ignore", {}).keys()
     values |= flags
     cache_dir = None if values.get("no_cache") else os.path.join(root, _CACHE_FOLDER)
+    folders = package_folders(values.get("python"), root) if values.get("read_packages", True) else ()
     plain = {field: values[field] for field in Settings._fields if field in values}
-    return Settings(selected=selected, cache_dir=cache_dir, **plain)
+    return Settings(selected=selected, cache_dir=cache_dir, package_folders=folders, **plain)
 
 
 def _read_table(path: str) -> Table | None:
@@ -123,6 +128,8 @@ def _parse(table: Table, base: str, origin: str) -> dict[str, Any]:
         "unsafe-fixes": _boolean,
         "no-cache": _boolean,
         "baseline": lambda value: _path(value, base),
+        "python": lambda value: _python(value, base),
+        "read-packages": _boolean,
     }
     values = {}
     for key, value in table.items():
@@ -147,6 +154,17 @@ def _path(value: object, base: str) -> str:
     if not isinstance(value, str) or not value or "\0" in value:
         raise ValueError(f"expected a file's path, not {value!r}")
     return os.path.abspath(os.path.join(base, value))
+
+
+def _python(value: object, base: str) -> str:
+    path = _path(value, base)
+    if os.path.exists(path):
+        return path
+    from shutil import which
+
+    if found := which(str(value)):
+        return os.path.abspath(found)
+    raise ValueError(f"{value} is neither an interpreter nor an environment's folder")
 
 
 def _boolean(value: object) -> bool:

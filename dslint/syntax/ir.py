@@ -172,6 +172,7 @@ class ClassDef(NamedTuple):
     decorators: tuple[Expr, ...]
     fields: tuple[str, ...]
     span: Location
+    keywords: tuple[tuple[str, Expr], ...] = ()
 
     @property
     def is_decorated(self) -> bool:

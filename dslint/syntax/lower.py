@@ -250,10 +250,13 @@ class _Lowering(ExpressionLowering):
         if kind(node.lpar) == "LeftParen":
             self.take("(")
         bases = tuple([self.argument(base).value for base in node.bases])
-        for keyword in node.keywords:
-            self.argument(keyword)
+        keywords = tuple(
+            (given.keyword, given.value) for given in map(self.argument, node.keywords) if given.keyword
+        )
         block, inner = self.inner_block(node.body)
-        return (ir.ClassDef(node.name.value, bases, block, decorators, tuple(inner.annotated), span),)
+        return (
+            ir.ClassDef(node.name.value, bases, block, decorators, tuple(inner.annotated), span, keywords),
+        )
 
     def match(self, node: cst.Match, _: int) -> ir.Block:
         """A chain of `if`s that tests values, and takes any other pattern as a possibility."""

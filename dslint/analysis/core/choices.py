@@ -19,6 +19,7 @@ from dslint.analysis.core.values import (
     Value,
     left_out,
     number,
+    part_of,
     taint_of,
 )
 
@@ -78,10 +79,10 @@ def choose(options: Iterable[tuple[Guard, Value]]) -> Value:
             # Values of which nothing is known beyond their taint are all alike.
             elif type(item) is Unknown:
                 if not (item.slots or item.default or item.is_index or item.is_positive):
-                    key = int if item.is_number else Unknown
+                    key = int if item.is_number else item.origin or Unknown
             elif type(item) is Tensor:
                 if not (item.slots and item.may_be_module):
-                    key = (item.taint, *item.slots.items()) if item.slots else Tensor
+                    key = (item.taint, *item.slots.items()) if item.slots else item.origin or Tensor
             elif type(item) is Text and not item.slots:
                 key = (item.pieces, item.spelling, item.is_path, item.taint)
             if key not in merged:
@@ -95,7 +96,8 @@ def choose(options: Iterable[tuple[Guard, Value]]) -> Value:
         simple = [item for _, item in kept if is_simple(item) and item is not MISSING]
         if len(simple) > MAX_CONSTANTS:
             kept = [entry for entry in kept if not is_simple(entry[1]) or entry[1] is MISSING]
-            kept.insert(0, (ALWAYS, Unknown(taint_of(simple))))
+            strangest = next((item for item in simple if getattr(item, "origin", None)), MISSING)
+            kept.insert(0, (ALWAYS, part_of(strangest, taint_of(simple))))
         if len(kept) > MAX_OPTIONS:
             kept[MAX_OPTIONS:] = [(ALWAYS, left_out())]
     if not kept:

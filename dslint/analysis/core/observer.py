@@ -15,7 +15,7 @@ class Observer:
     def on_call(self, function: Function) -> None:
         """A function of the program is entered."""
 
-    def on_skipped_call(self, function: Function | None, arguments: Arguments) -> None:
+    def on_skipped_call(self, function: Function | None, arguments: Arguments, span: Location) -> None:
         """A limit left out a call that is no repeat of an earlier one, or a change to a container."""
 
     def on_instance(self, instance: Instance, copy_of: Instance | None) -> None:

@@ -102,7 +102,14 @@ class Signer:
             is_opaque = type(value.receiver) in (Unknown, Member)
             return value.name, value.taint, None if is_opaque else self.sign(value.receiver)
         pieces = value.pieces if type(value) is Text else None
-        return type(value).__name__, value.taint, value.is_number, value.is_index, pieces
+        return (
+            type(value).__name__,
+            value.taint,
+            value.is_number,
+            value.is_index or value.names_sample,
+            pieces,
+            value.origin,
+        )
 
     def _is_tested(self, value: Unknown) -> bool:
         """Whether the conditions that hold say something about it, which sets it apart from its like."""

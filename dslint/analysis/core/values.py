@@ -98,6 +98,11 @@ class Write(NamedTuple):
     function: Location | None = None
 
 
+class Origin(NamedTuple):
+    name: str
+    span: Location
+
+
 class Store(Value):
     """Anything mutable. Slots change only through `State.write`, so that branches can be undone."""
 
@@ -118,8 +123,12 @@ class Unknown(Store):
     is_positive = False
     is_index = False
     """It is the very index of the sample being fetched."""
-    made_by: str | None = None
-    """The class, from a library that is not read, that was called to make it."""
+    names_sample = False
+    """It was looked up by that index, as a file's name is."""
+    origin: Origin | None = None
+    """Set if it comes from code of which nothing is known, and so may be any object."""
+    is_present = False
+    """It was used in a way that `None` could not be."""
 
     def __init__(self, taint: int = 0) -> None:
         self.slots = {}
@@ -132,7 +141,7 @@ class Unknown(Store):
         known = self.answers.get(question)
         if known is None:
             known = self.answers[question] = Unknown(self.taint)
-            known.born = self.born
+            known.born, known.origin = self.born, self.origin
         return known
 
 
@@ -291,6 +300,7 @@ class Class(Scope):
         self.module = module
         self.history = {}
         self.lineage: list[Class | Unknown] = [self]
+        self.metaclass: Value | None = None
         self.has_fields = False
         self.has_bare_name = False
         """Made by a call, as of `namedtuple`, so pickle looks in its module wherever the call was."""
@@ -312,6 +322,14 @@ class Instance(Store):
         self.rest = Unknown(FROM_UNSEEN)
 
 
+class Alias(Value):
+    """A generic class with its type arguments."""
+
+    def __init__(self, cls: Class, arguments: Sequence) -> None:
+        self.cls = cls
+        self.arguments = arguments
+
+
 class Bound(Value):
     def __init__(self, function: Value, receiver: Value) -> None:
         self.function = function
@@ -325,6 +343,8 @@ class Member(Unknown):
         super().__init__(receiver.taint)
         self.receiver = receiver
         self.name = name
+        if isinstance(receiver, Unknown):
+            self.origin = receiver.origin
 
 
 class Descriptor(Value):
@@ -357,6 +377,14 @@ def taint_of(values: Iterable[Value]) -> int:
     for value in values:
         taint |= value.taint
     return taint
+
+
+def part_of(whole: Value, taint: int) -> Unknown:
+    """Something that an unknown value gives, and that is as little known."""
+    part = Unknown(taint)
+    if isinstance(whole, Unknown):
+        part.origin = whole.origin
+    return part
 
 
 def left_out() -> Unknown:

@@ -11,6 +11,7 @@ from dslint.analysis.core.values import (
     ALWAYS,
     FALSE,
     FROM_FOREIGN_STREAM,
+    FROM_UNSEEN,
     MISSING,
     TRUE,
     Class,
@@ -22,6 +23,7 @@ from dslint.analysis.core.values import (
     Instance,
     Member,
     Module,
+    Origin,
     Sequence,
     Store,
     Stream,
@@ -29,6 +31,7 @@ from dslint.analysis.core.values import (
     Text,
     Unknown,
     Value,
+    is_opaque,
     taint_of,
 )
 from dslint.analysis.domains.domain import Domain
@@ -39,6 +42,10 @@ from dslint.diagnostic import Location
 PLACEMENT = Hidden()
 """The `OnGpu` of a tensor, a module or a generator."""
 DEFAULT_DEVICE = Hidden()
+_LOST = Hidden()
+UNKNOWN_DEVICE = "an unknown device"
+"""The name in the `Origin` of data that was moved to one."""
+_UNLIKELY = "worker code uses CUDA on a branch that rests on an unknown value"
 _MAX_LAYER_DEPTH = 3
 
 
@@ -63,6 +70,7 @@ class OnGpu(Value):
         self.guard = guard
         self.in_worker = in_worker
         self.by_default = by_default
+        self.is_guess = False
 
     def signature(self) -> Hashable:
         return OnGpu, self.span, self.in_worker, self.by_default
@@ -76,6 +84,11 @@ class GpuWork(Notes):
         self.uses: dict[Location, GpuUse] = {}
         self.touched: dict[OnGpu, Location] = {}
         """Values that were on the GPU before the worker started, and where it used them."""
+
+
+def _lost(data: Unknown, span: Location) -> Unknown:
+    data.origin = Origin(UNKNOWN_DEVICE, span)
+    return data
 
 
 class Devices(Domain):
@@ -136,34 +149,70 @@ class Devices(Domain):
             (guard, Device(item.guard) if isinstance(item, OnGpu) else CPU) for guard, item in origins
         )
 
-    def use(self, action: str, span: Location, source: Location | None = None) -> None:
+    def use(
+        self, action: str, span: Location, source: Location | None = None, *, is_guess: bool = False
+    ) -> None:
         """Note that the code needs CUDA here."""
         self.load_driver(span)
         worker = self.worker
-        if worker and span not in (uses := worker.of(GpuWork).uses):
-            uses[span] = GpuUse(action, self.vm.frame.trail(span, worker.depth), source)
+        if worker and self._is_unlikely(self.state.path):
+            worker.lose_track(span, _UNLIKELY)
+        elif worker and span not in (uses := worker.of(GpuWork).uses):
+            uses[span] = GpuUse(action, self.vm.frame.trail(span, worker.depth), source, is_guess)
+
+    def _is_unlikely(self, guard: Guard) -> bool:
+        """Whether a worker needs one of the conditions that only an unknown value speaks for."""
+        worker = self.worker
+        return worker is not None and not self.vm.conditions.unlikely.isdisjoint(guard - worker.path)
 
     def load_driver(self, span: Location) -> None:
         if self.loaded_at_import is None and not self.worker and self.vm.runs_on_import:
             self.loaded_at_import = span
 
-    def placement(self, device: Value, verb: str, span: Location, *, by_default: bool = False) -> Value:
+    def placement(
+        self, device: Value, verb: str, span: Location, *, by_default: bool = False, is_guess: bool = False
+    ) -> Value:
         """The origin of something that is put on `device` here."""
         path = self.state.path
 
-        def on(gpu: Guard | None) -> Value:
+        def on(gpu: Guard | None, guard: Guard) -> Value:
             if gpu is None or conflicts(gpu, path):
                 return MISSING
+            if self.worker and self._is_unlikely(path | guard):
+                self.worker.lose_track(span, _UNLIKELY)
+                return MISSING
             if not by_default:
-                self.use(f"{verb} the GPU", span)
-            return OnGpu(span, verb, path | gpu, in_worker=bool(self.worker), by_default=by_default)
+                self.use(f"{verb} the GPU", span, is_guess=is_guess)
+            origin = OnGpu(span, verb, path | gpu, in_worker=bool(self.worker), by_default=by_default)
+            origin.is_guess = is_guess
+            return origin
 
         return choose(
             [
-                (guard, on(item.gpu) if isinstance(item, Device) else MISSING)
+                (guard, on(item.gpu, guard) if isinstance(item, Device) else MISSING)
                 for guard, item in options_of(device)
             ]
         )
+
+    def is_unknown(self, target: Value | None, span: Location) -> bool:
+        """Whether an argument may name a device of which nothing is known. A worker then loses track."""
+        is_unknown = any(
+            is_opaque(item) and self._device(item) is MISSING and not self._is_harmless(item)
+            for item in possibilities(target)
+        )
+        if is_unknown and self.worker:
+            self.worker.lose_track(span, "worker code moves data to a device that is not known")
+        return is_unknown
+
+    def _is_harmless(self, target: Unknown) -> bool:
+        """A dtype, no device at all, or that of data which is not known to be on a GPU."""
+        if isinstance(target, Member):
+            is_own = target.name == "device" and (
+                isinstance(target.receiver, Tensor) or not target.taint & FROM_UNSEEN
+            )
+            is_fresh = bool(self.worker and target.name == "device" and target.born > self.worker.began)
+            return is_own or is_fresh or self.tables.is_spelled_as("dtype", target.name)
+        return target.default is not None
 
     def tensor(self, origin: Value, taint: int = 0, *, may_be_module: bool = False) -> Tensor:
         result = Tensor(taint)
@@ -175,6 +224,7 @@ class Devices(Domain):
     def new_origin(self, named: Value | None, span: Location) -> Value:
         """Where a new tensor or module lands: on the device named, or else on the default one."""
         device = self.device(named)
+        self.is_unknown(named, span)
         if possibilities(device) or isinstance(named, Unknown):
             return self.placement(device, "made on", span)
         default = self.state.read(self.state.process, DEFAULT_DEVICE)
@@ -186,9 +236,12 @@ class Devices(Domain):
 
     def derive(self, sources: list[Value], span: Location, taint: int = 0) -> Tensor:
         """The result of a tensor operation, which is where its inputs are."""
-        return self.tensor(
+        result = self.tensor(
             self.first_origin(sources, span), (taint | taint_of(sources)) & ~FROM_FOREIGN_STREAM
         )
+        if sources and type(first := sources[0]) is Tensor:
+            result.origin = first.origin
+        return result
 
     def first_origin(self, sources: list[Value], span: Location) -> Value:
         for source in sources:
@@ -278,9 +331,12 @@ class Devices(Domain):
                 target is None or isinstance(target, External) or getattr(target, "name", "") == "dtype"
             )
             origin = before if is_dtype else MISSING
+        is_lost = name == "to" and self.is_unknown(arguments.get(0, "device"), span)
         is_tensor = isinstance(receiver, Tensor) and not receiver.may_be_module
         if isinstance(receiver, Instance):
             self._move_in_place(receiver, origin, _MAX_LAYER_DEPTH)
+            if is_lost or _LOST in receiver.slots:
+                self.state.write(receiver, _LOST, _lost(Unknown(), span) if is_lost else MISSING)
             return receiver
         if (
             not is_tensor
@@ -288,7 +344,8 @@ class Devices(Domain):
             and (name == "cpu" or isinstance(receiver, Tensor))
         ):
             self.state.write(receiver, PLACEMENT, origin)  # only a module moves in place
-        return self.tensor(origin, receiver.taint, may_be_module=not is_tensor)
+        moved = self.tensor(origin, receiver.taint, may_be_module=not is_tensor)
+        return _lost(moved, span) if is_lost else moved
 
     def _move_in_place(self, holder: Store, origin: Value, depth: int) -> None:
         if isinstance(holder, Instance):

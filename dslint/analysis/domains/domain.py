@@ -6,22 +6,28 @@ from collections.abc import Hashable
 
 from dslint.analysis.core.observer import Observer
 from dslint.analysis.core.process import ChildProcess
-from dslint.analysis.core.values import Value
+from dslint.analysis.core.values import Guard, Value
 from dslint.analysis.language.machine import Machine
+from dslint.diagnostic import Location, Related
 
 
 class Worker(ChildProcess):
     """One run of a loader's worker."""
 
-    def __init__(self, dataset: Value, depth: int) -> None:
+    def __init__(self, dataset: Value, depth: int, path: Guard) -> None:
         super().__init__(depth)
         self.dataset = dataset
+        self.path = path
+        """The conditions under which it was started."""
         self.is_starting = True
         """It is still in `worker_init_fn`."""
-        self.is_cut_off = False
-        """A limit kept some of its code from being followed."""
+        self.doubt: Related | None = None
+        """The first place at which it did something that could not be followed."""
         self.has_written = False
         """It changed an object that it was started with."""
+
+    def lose_track(self, span: Location, reason: str) -> None:
+        self.doubt = self.doubt or Related(span, reason)
 
     @property
     def phase(self) -> Hashable:

@@ -4,15 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
-from dslint.analysis.core.choices import possibilities
+from dslint.analysis.core.choices import options_of, possibilities
 from dslint.analysis.core.process import Notes
 from dslint.analysis.core.values import (
+    ALWAYS,
     MISSING,
     NONE,
+    Choice,
     Const,
     External,
+    Guard,
     Hidden,
+    Unknown,
     Value,
     text_of,
 )
@@ -33,6 +38,17 @@ class Context(External):
         self.method = method
 
 
+class Setting(NamedTuple):
+    guard: Guard
+    method: Value
+
+
+def _atoms(value: Unknown) -> Iterator[int]:
+    yield value.atom
+    for answer in value.answers.values():
+        yield from _atoms(answer)
+
+
 class StartedProcesses(Notes):
     def __init__(self) -> None:
         self.trails: dict[Location, tuple[Location, ...]] = {}
@@ -46,6 +62,8 @@ class Processes(Domain):
         """The call that is running the current code in a pool's process."""
         self.has_asked = False
         """The program has looked whether a start method is set yet."""
+        self.answers: list[Unknown] = []
+        """What it was told of the start method or the platform."""
         self.has_own_context = False
         """The program has called `get_context`, so a queue or pool may not be the default context's."""
         self.preloads_script = True
@@ -75,7 +93,27 @@ class Processes(Domain):
         if method:
             state.write(state.process, START_METHOD, before)
 
-    def methods(self, context: Value) -> tuple[StartMethod, ...] | None:
+    def settings(self) -> list[Setting]:
+        """What the process's start method may be.
+
+        One that is set only if none is yet, or only on some platforms, is set wherever it matters.
+        """
+        method = self.state.read(self.state.process, START_METHOD)
+        unset = [guard for guard, item in options_of(method) if item is MISSING]
+        if not isinstance(method, Choice) or not unset:
+            return [Setting(ALWAYS, method)]
+        about_platform = (self.vm.externals.named(name) for name in self.tables.members["platform-names"])
+        incidental = {abs(atom) for answer in (*self.answers, *about_platform) for atom in _atoms(answer)}
+        guards = [guard for guard, item in method.options if item is not MISSING]
+        deciding = {
+            atom for guard in guards for atom in guard - self.state.path if abs(atom) not in incidental
+        }
+        if not deciding:
+            return [Setting(ALWAYS, method)]
+        otherwise = unset[0] | {-atom for atom in deciding if len(deciding) == 1}
+        return [Setting(frozenset.intersection(*guards), method), Setting(otherwise, MISSING)]
+
+    def methods(self, context: Value, method: Value | None = None) -> tuple[StartMethod, ...] | None:
         """The start methods that the code selects for a loader; None if it may leave the default."""
         chosen: set[str | None] = set()
         for given in possibilities(context) or [NONE]:
@@ -85,11 +123,10 @@ class Processes(Domain):
             elif known and known.value is not None:
                 chosen |= self._names(known)
             else:
-                chosen |= self._names(self.state.read(self.state.process, START_METHOD))
+                chosen |= self._names(method or self.state.read(self.state.process, START_METHOD))
         if not chosen <= set(START_METHODS):
             return None
         return tuple(method for method in START_METHODS if method in chosen)
 
     def _names(self, method: Value) -> set[str | None]:
-        # A method that is set only sometimes is set where it matters: `if not set yet`, `if Linux`.
         return {text_of(self.vm.conditions.presumed(item)) for item in possibilities(method)} or {None}

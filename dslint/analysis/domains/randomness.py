@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 
 from dslint.analysis.core.arguments import Arguments
-from dslint.analysis.core.choices import possibilities
+from dslint.analysis.core.choices import is_simple, possibilities
 from dslint.analysis.core.process import Notes
 from dslint.analysis.core.values import (
     FROM_FOREIGN_STREAM,
@@ -104,7 +104,17 @@ class Randomness(Domain):
             return generator
         if name in members["reads-random-state"]:
             return Unknown()
-        return self.draw(generator, name, arguments, span)
+        return self.pick(generator, name, arguments, span)
+
+    def pick(self, generator: Random, name: str, arguments: Arguments, span: Location) -> Value:
+        """Draw. What is picked from a list of objects is one of them."""
+        drawn, source = self.draw(generator, name, arguments, span), arguments.get(0)
+        if not isinstance(source, Sequence) or name not in ("choice", "choices", "sample"):
+            return drawn
+        if name != "choice" and all(map(is_simple, source.slots.values())):
+            return drawn
+        item = self.vm.containers.get_item(source, drawn, span)
+        return item if name == "choice" else Sequence("list", [item], exact=False)
 
     def draw(self, generator: Random, name: str, arguments: Arguments, span: Location) -> Value:
         worker = self.worker

@@ -46,7 +46,18 @@ class Writes(Domain):
 
     def on_write(self, store: Store, key: Hashable, value: Value, span: Location) -> None:
         if child := self.vm.child:
-            child.of(Accesses).written.add((store, key))
+            seen = child.of(Accesses)
+            seen.written.add((store, key))
+            # A new value that is worked out from the old one is meant to last, unlike a lazy one.
+            is_data = isinstance(value, (Sequence, Mapping)) or (type(value) is Unknown and not value.origin)
+            if is_data and isinstance(store, Instance) and (store, key) in seen.reads:
+                old = possibilities(store.slots.get(key))
+                if old and all(isinstance(item, (Sequence, Mapping)) and item.slots for item in old):
+                    self._accumulate((store, key), LostWrite("total", str(key), span))
+
+    def _accumulate(self, place: Slot, write: LostWrite) -> None:
+        if self.worker and self.state.predates(place[0], self.worker.began):
+            self.worker.of(Accesses).accumulated.setdefault(place, write)
 
     def on_read(self, store: Store, key: Hashable, value: Value, span: Location) -> None:
         if (child := self.vm.child) and (store, key) not in (seen := child.of(Accesses)).written:
@@ -66,7 +77,11 @@ class Writes(Domain):
     def on_set_item(self, container: Value, key: Value, value: Value, span: Location) -> None:
         """What a worker stores under the sample's index is a cache of samples."""
         worker = self.worker
-        is_by_index = isinstance(key, Unknown) and key.is_index and not isinstance(value, Resource)
+        is_by_index = (
+            isinstance(key, Unknown)
+            and (key.is_index or key.names_sample)
+            and not isinstance(value, Resource)
+        )
         if (
             worker
             and is_by_index

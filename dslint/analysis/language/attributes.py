@@ -10,6 +10,7 @@ from dslint.analysis.core.values import (
     MISSING,
     NONE,
     TRUE,
+    Alias,
     Bound,
     Choice,
     Class,
@@ -48,6 +49,8 @@ class Attributes(Part):
             return vm.names.read_global(owner, name, vm.imports.attribute(owner, name), span)
         if isinstance(owner, Class):
             return self._of_class(owner, name, span)
+        if isinstance(owner, Alias):
+            return self._of_class(owner.cls, name, span)
         if isinstance(owner, Super):
             return self._of_super(owner, name, span)
         if isinstance(owner, Mapping):
@@ -65,6 +68,8 @@ class Attributes(Part):
     def _of_library_value(self, owner: Value, name: str, span: Location) -> Value:
         vm = self.vm
         if isinstance(owner, External):
+            if (made := vm.classes.being_made) and (owner.name, name) == ("builtins.type", "__new__"):
+                return Native(lambda *_: made)
             return vm.externals.attribute(owner, name)
         if provided := vm.foreign.attribute(owner, name, span):
             return provided
@@ -78,6 +83,7 @@ class Attributes(Part):
         if isinstance(owner, Unknown):
             member = owner.answers.get(name)
             if member is None:
+                vm.conditions.dereferenced(owner)
                 member = owner.answers[name] = Member(owner, name)
                 member.born = owner.born
             return member
@@ -100,6 +106,8 @@ class Attributes(Part):
         shared = MISSING if owner.is_unread else self.in_lineage(owner.lineage, name)
         if shared is not MISSING:
             self._note_class_attribute(owner.lineage, name, shared, span)
+            if type(shared) is Const and own is MISSING:  # a default, until the object gets its own
+                return vm.load(owner, name, shared, span)
             return or_else(own, self.state.each(shared, lambda item: self._bind(item, owner, name, span)))
         if own is not MISSING:
             return present(own)
@@ -145,6 +153,10 @@ class Attributes(Part):
         if name in ("__name__", "__qualname__"):
             return Const(owner.name)
         value = self.in_lineage(owner.lineage, name)
+        if value is MISSING and isinstance(owner.metaclass, Class):
+            value = self.in_lineage(owner.metaclass.lineage, name)
+            if value is not MISSING:
+                return Bound(value, owner) if isinstance(value, Function) else value
         if value is MISSING:
             return Member(owner, name)
         self._note_class_attribute(owner.lineage, name, value, span)
@@ -164,6 +176,8 @@ class Attributes(Part):
         if name == "__init__" and isinstance(receiver, Instance):
             return Native(lambda arguments, at: self.vm.classes.initialise(receiver, rest, arguments, at))
         value = self.in_lineage(rest, name)
+        if value is MISSING and name == "__new__" and (made := self.vm.classes.being_made):
+            return Native(lambda *_: made)
         if value is MISSING:
             return Member(receiver, name)
         return self.state.each(value, lambda item: self._bind(item, receiver, name, span))

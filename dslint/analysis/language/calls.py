@@ -13,6 +13,7 @@ from dslint.analysis.core.values import (
     MISSING,
     NEVER,
     NONE,
+    Alias,
     Bound,
     Choice,
     Class,
@@ -54,6 +55,10 @@ class Calls(Part):
             return self.state.each(callee, lambda item: self.call(item, arguments, span))
         if isinstance(callee, Class):
             return vm.classes.instantiate(callee, arguments, span)
+        if isinstance(callee, Alias):
+            made = vm.classes.instantiate(callee.cls, arguments, span)
+            self.state.write(made, "__orig_class__", callee)
+            return made
         if isinstance(callee, Instance):
             return self._object(callee, arguments, span)
         if isinstance(callee, Partial):
@@ -91,7 +96,7 @@ class Calls(Part):
     def _object(self, instance: Instance, arguments: Arguments, span: Location) -> Value:
         # A `__call__` that is itself an object can lead back here without entering any function.
         if self._objects.count(instance) >= _MAX_CALLS_INSIDE_ITSELF:
-            self.vm.events.on_skipped_call(None, arguments)
+            self.vm.events.on_skipped_call(None, arguments, span)
             return self.unknown(arguments, span)
         self._objects.append(instance)
         try:

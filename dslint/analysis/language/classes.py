@@ -10,15 +10,18 @@ from dslint.analysis.core.frames import Frame
 from dslint.analysis.core.values import (
     MISSING,
     NONE,
+    Alias,
     Class,
     Const,
     External,
     Function,
     Instance,
     Lazy,
+    Mapping,
     Memoized,
     Module,
     Scope,
+    Sequence,
     Unknown,
     Value,
     tick,
@@ -39,6 +42,10 @@ class Field(Value):
 
 
 class Classes(Part):
+    def prepare(self) -> None:
+        self.being_made: Class | None = None
+        """What `type.__new__` gives to the metaclass that is running."""
+
     def define(self, node: ir.Definition) -> None:
         vm = self.vm
         frame = vm.frame
@@ -126,14 +133,36 @@ class Classes(Part):
             options = [
                 base for base in possibilities(vm.expressions.evaluate(expression)) if not _is_object(base)
             ]
-            bases += [base if isinstance(base, (Class, Unknown)) else Unknown() for base in options[:1]]
+            for base in options[:1]:
+                if isinstance(base, Alias):
+                    cls.slots["__orig_bases__"] = Sequence("tuple", [base])
+                known = base.cls if isinstance(base, Alias) else vm.foreign.base(base, node.name, node.span)
+                bases.append(known if isinstance(known, (Class, Unknown)) else Unknown())
         cls.lineage += _linearise(bases)
         cls.has_fields = any(vm.externals.role_of(base) == "record-base" for base in cls.lineage)
         body = Frame(cls, frame.module, frame)
         body.as_of = frame.as_of
         with vm.running(body):
             vm.statements.run(node.body)
+        self._announce(cls, bases)
         return cls
+
+    def _announce(self, cls: Class, bases: list[Class | Unknown]) -> None:
+        """Tell the class's bases and its metaclass of it, which may put it in a table."""
+        vm, span = self.vm, cls.span
+        named = {name: vm.expressions.evaluate(value) for name, value in cls.node.keywords}
+        inherited = (base.metaclass for base in bases if isinstance(base, Class))
+        cls.metaclass = named.pop("metaclass", None) or next(filter(None, inherited), None)
+        hook = vm.attributes.in_lineage(cls.lineage[1:], "__init_subclass__")
+        if hook is not MISSING:
+            vm.calls.call(hook, Arguments(cls, **named), span)
+        if isinstance(meta := cls.metaclass, Class):
+            details = Const(cls.name), Sequence("tuple", bases), Mapping(cls)
+            outer, self.being_made = self.being_made, cls
+            for method, first in (("__new__", meta), ("__init__", cls)):
+                if (hook := vm.attributes.in_lineage(meta.lineage, method)) is not MISSING:
+                    vm.calls.call(hook, Arguments(first, *details, **named), span)
+            self.being_made = outer
 
     def instantiate(self, cls: Class, arguments: Arguments, span: Location) -> Instance:
         vm = self.vm

@@ -81,6 +81,29 @@ def boolean(test: Test, taint: int = 0) -> Value:
 class Conditions(Part):
     def prepare(self) -> None:
         self._compound: dict[frozenset[Guard], int] = {}
+        self.unlikely: set[int] = set()
+        """Conditions that nothing speaks for, except that a value is not known."""
+
+    def dereferenced(self, value: Unknown) -> None:
+        """Code that uses a value before it asks whether that is `None` takes it not to be."""
+        if value.default is None and ("==", None) not in value.answers:
+            value.is_present = True
+
+    def is_at_most_one(self, count: Unknown) -> bool:
+        """Whether the conditions that hold rule out any number above 1."""
+        path = self.state.path
+        for question, answer in count.answers.items():
+            if type(question) is tuple and all(type(part) is int for part in question[1:]):
+                name, *bounds = question
+                compare = _ORDERINGS.get(name)
+                allows_two = 2 in bounds if name in ("==", "in") else bool(compare and compare(2, bounds[0]))
+                allows_more = bool(compare and compare(2**31, bounds[0]))
+                holds, fails = answer.atom in path, -answer.atom in path
+                if (holds and not allows_two and not allows_more and max(bounds, default=0) <= 2) or (
+                    fails and allows_two and allows_more
+                ):
+                    return True
+        return False
 
     def test(self, value: Value) -> Test:
         if type(value) is Const:
@@ -196,8 +219,10 @@ class Conditions(Part):
             return Unknown(taint) if isinstance(left, Instance) and right.value is not None else FALSE
         if right.value is None:
             has_value = left.default is not None and left.default.value is not None
-            if has_value or left.is_number or isinstance(left, (Text, Tensor)):
+            if has_value or left.is_number or left.is_present or isinstance(left, (Text, Tensor)):
                 return FALSE
+            if left.default is None:
+                self.unlikely.add(left.answer(("==", None)).atom)
         elif right.value is True:
             return boolean(self.test(left), taint)
         elif right.value == 0:

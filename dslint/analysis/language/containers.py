@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from copy import copy
 from typing import Any
 
 from dslint.analysis.core.arguments import Arguments
@@ -21,6 +22,7 @@ from dslint.analysis.core.values import (
     FROM_UNSEEN,
     MISSING,
     NONE,
+    Alias,
     Choice,
     Class,
     Const,
@@ -30,11 +32,13 @@ from dslint.analysis.core.values import (
     Mapping,
     Sequence,
     Stream,
+    Text,
     Unknown,
     Value,
     is_opaque,
     left_out,
     number,
+    part_of,
     taint_of,
     text_of,
     tick,
@@ -137,7 +141,7 @@ class Containers(Part):
                 [choose([(guard, item)]) for guard, part in found for item in part.items], exact=False
             )
         taint = value.taint | FROM_LOOP | (FROM_FOREIGN_STREAM if value.taint & FROM_UNSEEN else 0)
-        return Elements([vm.foreign.element(value, span) or Unknown(taint)], exact=False)
+        return Elements([vm.foreign.element(value, span) or part_of(value, taint)], exact=False)
 
     def any_element(self, value: Value, span: Location) -> Value:
         element = either(self.iterate(value, span).items)
@@ -157,7 +161,7 @@ class Containers(Part):
                 choose((guard, row[at]) for guard, row in rows) if rows else Unknown() for at in range(count)
             ]
         if is_opaque(value):
-            return [Unknown(value.taint) for _ in range(count)]
+            return [part_of(value, value.taint) for _ in range(count)]
         items, exact = self.iterate(value, span)
         if exact and star is None and len(items) == count:
             return items
@@ -182,14 +186,22 @@ class Containers(Part):
             return self._get_from_sequence(container, key)
         if item := vm.foreign.get_item(container, key, span):
             return item
+        if isinstance(container, Class) and isinstance(key, (Class, Sequence)):
+            given = key if isinstance(key, Sequence) else Sequence("tuple", [key])
+            if any(isinstance(item, Class) for item in given.slots.values()):
+                return Alias(container, given)
         if isinstance(container, Class) or (
             isinstance(container, External) and vm.externals.is_class(container)
         ):
             return container  # a generic class with its type arguments
+        if isinstance(container, Unknown):
+            vm.conditions.dereferenced(container)
         if isinstance(container, Unknown) and (name := text_of(key)) is not None:
             known = present(self.state.read(container, name))
             return container.answer(name) if known is MISSING else known
-        return Unknown(container.taint | key.taint)
+        item = part_of(container, container.taint | key.taint)
+        item.names_sample = isinstance(key, Unknown) and key.is_index
+        return item
 
     def _get_from_sequence(self, sequence: Sequence, key: Value) -> Value:
         items, exact = self.elements(sequence)
@@ -212,6 +224,16 @@ class Containers(Part):
             return items[key.value]
         if not items or (len(items) > 1 and all(map(is_simple, items)) and isinstance(key, Const)):
             return Unknown(sequence.taint | key.taint)
+        if (
+            isinstance(key, Unknown)
+            and key.is_index
+            and len(items) == 1
+            and type(items[0]) in (Text, Unknown)
+        ):
+            name = copy(items[0])
+            if isinstance(name, Unknown) and not name.slots:
+                name.slots, name.names_sample = {}, True
+                return name
         if all(isinstance(item, Const) and item.value is not None for item in items) and key.taint:
             return Unknown(sequence.taint | key.taint)
         return either(items)
@@ -264,7 +286,7 @@ class Containers(Part):
         if not is_full or (not is_simple(value) and len(sequence.slots) < 2 * _MAX_ITEMS):
             self.vm.store(sequence, -tick(), value, span)
         elif not is_simple(value):
-            self.vm.events.on_skipped_call(None, Arguments(sequence))
+            self.vm.events.on_skipped_call(None, Arguments(sequence), span)
 
     def extend(self, sequence: Sequence, source: Value, span: Location) -> None:
         items, exact = self.iterate(source, span)

@@ -13,6 +13,7 @@ from dslint.analysis.core.values import (
     MISSING,
     NEVER,
     NONE,
+    Choice,
     Const,
     Elements,
     Mapping,
@@ -108,6 +109,12 @@ class Expressions(Part):
 
     def _spread(self, value: Value, arguments: Arguments, span: Location) -> None:
         items, exact = self.vm.containers.iterate(value, span)
+        if isinstance(value, Choice) and not exact and items:
+            # The items of lists that exclude each other do not follow one another.
+            firsts = self.state.each(
+                value, lambda item: next(iter(self.vm.containers.iterate(item, span).items), MISSING)
+            )
+            items = [firsts]
         if not arguments.more_positional:
             arguments.positional += items
         arguments.more_positional |= not exact

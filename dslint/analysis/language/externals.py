@@ -32,6 +32,9 @@ class Externals(Part):
         """Whether a base class is known to give its instances no attributes."""
         return self.role_of(base) == "bare-base"
 
+    def is_described(self, name: str) -> bool:
+        return not self.vm.program.is_undescribed(name)
+
     def knows(self, value: Value) -> bool:
         if not isinstance(value, External):
             return False

@@ -45,7 +45,7 @@ class Imports(Part):
     def load(self, path: str) -> Module:
         """Import a file although no statement does."""
         folder = os.path.dirname(path) if os.path.basename(path) == "__init__.py" else None
-        module = self._module(Found(path, folder))
+        module = self.module(Found(path, folder))
         self.run(module)
         return module
 
@@ -106,18 +106,24 @@ class Imports(Part):
         main_only: bool = True,
         added: AddedFolders | None = None,
     ) -> Value:
-        found = self.vm.program.resolver.resolve(
-            name, level, importer.path or self.vm.path, self.vm.path, wanted, added or self.added_folders
-        )
+        program, path = self.vm.program, importer.path or self.vm.path
+        if not level and (package := program.packages.owner(path)):
+            # Its other imports are read on demand, like the user's.
+            is_own = name.partition(".")[0] == package
+            found = program.resolver.installed(program.packages.place(package), name) if is_own else None
+        else:
+            found = program.resolver.resolve(
+                name, level, path, self.vm.path, wanted, added or self.added_folders
+            )
         if found is None:
             return Unknown(FROM_UNSEEN) if level else self.vm.externals.named(name)
         is_new = found not in self._modules
-        module = self._module(found)
+        module = self.module(found)
         if is_new:
             module.main_only = main_only
         return module
 
-    def _module(self, found: Found) -> Module:
+    def module(self, found: Found) -> Module:
         module = self._modules.get(found)
         if module is None:
             name = os.path.basename(found.folder or found.path or "").removesuffix(".py")
@@ -144,7 +150,7 @@ class Imports(Part):
             and (found := self.vm.program.resolver.submodule(module.folder, name))
         ):
             is_new = found not in self._modules
-            value = submodule = self._module(found)
+            value = submodule = self.module(found)
             if is_new:
                 submodule.main_only = module.main_only
         if value is MISSING:

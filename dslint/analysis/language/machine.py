@@ -5,13 +5,23 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 
-from dslint.analysis.core.choices import is_same
+from dslint.analysis.core.choices import choose, is_same, is_simple
 from dslint.analysis.core.frames import Frame
 from dslint.analysis.core.observer import Observer
 from dslint.analysis.core.process import ChildProcess
 from dslint.analysis.core.state import State
 from dslint.analysis.core.summaries import Summaries
-from dslint.analysis.core.values import FROM_LOOP, MISSING, Const, Module, Store, Value, Write, number
+from dslint.analysis.core.values import (
+    FROM_LOOP,
+    MISSING,
+    Const,
+    Instance,
+    Module,
+    Store,
+    Value,
+    Write,
+    number,
+)
 from dslint.analysis.language.attributes import Attributes
 from dslint.analysis.language.calls import Calls
 from dslint.analysis.language.classes import Classes
@@ -79,8 +89,8 @@ class Machine:
         """Announce that the program read `value`, and return what it gets."""
         self.events.on_read(store, key, value, span)
         is_count = self.child and type(value) is Const and type(value.value) is int
-        if is_count and isinstance(key, str) and self.program.libraries.is_spelled_as("epoch", key):
-            return number(FROM_LOOP)  # whoever trains sets it, seen or not
+        if is_count and isinstance(key, str) and self.foreign.may_vary(store, key):
+            return number(FROM_LOOP)
         return value
 
     def store(self, store: Store, key: Hashable, value: Value, span: Location) -> None:
@@ -88,6 +98,13 @@ class Machine:
         self.events.on_write(store, key, value, span)
         if self.child is None:
             self._remember_write(store, key, value, span)
+        left = self.frame.returns
+        if left and type(store) is Instance and not is_simple(value) and all(guard for guard, _ in left):
+            # The ways out that were taken earlier did not make this write.
+            old = store.slots.get(key, MISSING)
+            value = choose(
+                [(self.state.path - self.frame.entered, value), *((guard, old) for guard, _ in left)]
+            )
         self.state.write(store, key, value)
 
     def _remember_write(self, store: Store, key: Hashable, value: Value, span: Location) -> None:

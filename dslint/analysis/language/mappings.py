@@ -153,6 +153,13 @@ class Mappings(Part):
 
     def contains(self, mapping: Mapping, key: Value) -> Value:
         found = self.find(mapping, key)
+        child = self.vm.child
+        is_filled = any(isinstance(stored, Unknown) for stored in mapping.home.slots)
+        if child and is_filled and may_be_missing(found) and self.state.predates(mapping.home, child.began):
+            # A table that the main process filled may well have every key.
+            has_key = Unknown(key.taint)
+            self.vm.conditions.unlikely.add(-has_key.atom)
+            return has_key
         return choose([(guard, FALSE if item is MISSING else TRUE) for guard, item in options_of(found)])
 
     def get_item(self, mapping: Mapping, key: Value, span: Location) -> Value:
@@ -185,7 +192,7 @@ class Mappings(Part):
         ):
             mapping.exact = False
             if not is_simple(value):
-                self.vm.events.on_skipped_call(None, Arguments(mapping))
+                self.vm.events.on_skipped_call(None, Arguments(mapping), span)
             return
         if not _is_constant(token):
             # An unknown key is most likely each key in turn: what it replaces or deletes is gone.

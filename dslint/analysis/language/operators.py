@@ -22,6 +22,7 @@ from dslint.analysis.core.values import (
     Unknown,
     Value,
     is_opaque,
+    option,
     spelling_of,
     taint_of,
     text_of,
@@ -53,6 +54,8 @@ _STRING_METHODS = frozenset(
         "isdigit",
         "split",
         "rsplit",
+        "partition",
+        "rpartition",
     ]
 )
 _NUMBER_LIKE = frozenset({Const, Unknown, Member})
@@ -188,15 +191,21 @@ class Operators(Part):
         taint = text.taint | taint_of(given)
         if name == "format":
             return self.fill_in(text, given)
+        if name == "join" and given and isinstance(given[0], Sequence):
+            items, exact = self.vm.containers.elements(given[0])
+            known = [self.vm.conditions.presumed(item) or item for item in items]
+            if exact and known and all(text_of(item) is not None for item in known):
+                joined = self.concatenate([part for item in known for part in (text, item)][1:])
+                return joined if all(isinstance(item, Const) for item in items) else option(joined)
         if isinstance(text, Text):
             if text.is_path or name in self.tables.members["path-only"]:
                 return self.vm.foreign.call(
                     self.vm.externals.named(f"pathlib.Path.{name}"), arguments.shifted([text]), span
                 )
             affix = text_of(arguments.get(0))
-            known = {"startswith": text.pieces[0], "endswith": text.pieces[-1]}.get(name)
-            if affix and known and len(known) >= len(affix):
-                return Const(getattr(known, name)(affix), taint)
+            end = {"startswith": text.pieces[0], "endswith": text.pieces[-1]}.get(name)
+            if affix and end and len(end) >= len(affix):
+                return Const(getattr(end, name)(affix), taint)
         elif name in _STRING_METHODS and not arguments.named:
             constants = [item.value for item in given if isinstance(item, Const)]
             if isinstance(text.value, str) and len(constants) == len(given):
@@ -206,7 +215,7 @@ class Operators(Part):
                     return Unknown(taint)
                 return (
                     Sequence("list", map(Const, outcome))
-                    if isinstance(outcome, list)
+                    if isinstance(outcome, list | tuple)
                     else Const(outcome, taint)
                 )
         self.vm.foreign.consume(given, span)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from dslint.analysis.core.arguments import Arguments
-from dslint.analysis.core.values import External, Function, Guard, Instance, Module, Value
+from dslint.analysis.core.values import External, Function, Guard, Instance, Module, Store, Value
 from dslint.diagnostic import Location
 
 
@@ -38,6 +38,12 @@ class Foreign(Protocol):
 
     def initialise(self, instance: Instance, base: External, arguments: Arguments, span: Location) -> bool:
         """Run a library class's constructor. False if the class has none that is known."""
+
+    def base(self, base: Value, heir: str, span: Location) -> Value:
+        """A base class of the class named `heir`, from its source if that is worth reading."""
+
+    def may_vary(self, store: Store, key: str) -> bool:
+        """Whether code that was not seen is likely to set a whole number that a child process reads."""
 
     def offered(self, module: Module) -> dict[str, Value]:
         """The members of a module that are worth trying for a name that is computed."""

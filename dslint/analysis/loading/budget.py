@@ -106,7 +106,7 @@ class Budget:
             return True
         self.was_cut_off = bool(vm.worker) or not self._is_repeat(function, arguments)
         if self.was_cut_off:
-            vm.events.on_skipped_call(function, arguments)
+            vm.events.on_skipped_call(function, arguments, span)
         return False
 
     def _admit(self, function: Function, arguments: Arguments, span: Location) -> bool:

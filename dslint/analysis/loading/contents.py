@@ -91,7 +91,7 @@ class Survey:
         gpu, accesses = worker.of(GpuWork), worker.of(Accesses)
         gpu_values = dict(self._gpu_values())
         inherited = [
-            GpuUse("is a global CUDA value", (used,), origin.span)
+            GpuUse("is a global CUDA value", (used,), origin.span, origin.is_guess)
             for origin, used in gpu.touched.items()
             if origin not in gpu_values and not origin.by_default and used not in gpu.uses
         ]
@@ -177,10 +177,17 @@ class Survey:
                 if origin.by_default and self.vm.devices.default_is_gpu:
                     continue  # the default device is the fault, not each tensor that it placed
                 seen.add(origin)
-                noun = "module" if isinstance(value, Instance) else "tensor"
+                noun = "module" if isinstance(value, Instance) or origin.is_guess else "tensor"
                 yield (
                     origin,
-                    GpuValue(noun, origin.span, origin.verb, self._holders[value], touched.get(origin)),
+                    GpuValue(
+                        noun,
+                        origin.span,
+                        origin.verb,
+                        self._holders[value],
+                        touched.get(origin),
+                        origin.is_guess,
+                    ),
                 )
 
     def _handles(self) -> Iterator[Handle]:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable
 
 from dslint.analysis.core.arguments import Arguments
 from dslint.analysis.core.choices import possibilities
 from dslint.analysis.core.frames import Frame
 from dslint.analysis.core.values import (
     FROM_CUT_OFF,
-    MISSING,
     Class,
     External,
     Function,
@@ -24,29 +23,29 @@ from dslint.analysis.core.values import (
 from dslint.analysis.domains.writes import Accesses
 from dslint.analysis.loading.part import Part
 from dslint.analysis.loading.sent import MAX_THINGS
-from dslint.diagnostic import Location
+from dslint.diagnostic import Location, Related
 
 
 class CutOffs(Part):
     def prepare(self) -> None:
-        self._handed: set[Value] = set()
+        self._handed: dict[Value, Location] = {}
         """The objects that a skipped call could have changed."""
-        self._skipped: set[Location] = set()
-        """The functions of which a call was skipped."""
+        self._skipped: dict[Location, Location] = {}
+        """The functions of which a call was skipped, and that call."""
         self._builders: dict[Location, set[Location]] = {}
         """For each loader call, the functions that led to it."""
         self._sites: set[Location] = set()
 
-    def on_skipped_call(self, function: Function | None, arguments: Arguments) -> None:
+    def on_skipped_call(self, function: Function | None, arguments: Arguments, span: Location) -> None:
         if self.vm.worker:
-            self.vm.worker.is_cut_off = True
+            self.vm.worker.lose_track(span, "a limit kept worker code from being followed")
             return
         if function:
-            self._skipped.add(function.span)
+            self._skipped.setdefault(function.span, span)
         for value in arguments.values():
-            self._handed.update(
-                item for item in possibilities(value) if isinstance(item, (Instance, Sequence, Mapping))
-            )
+            for item in possibilities(value):
+                if isinstance(item, (Instance, Sequence, Mapping)):
+                    self._handed.setdefault(item, span)
 
     def loader_built(self, site: Location) -> None:
         builders = self._builders.setdefault(site, set())
@@ -59,29 +58,34 @@ class CutOffs(Part):
     def start_skipped(self, site: Location) -> None:
         self._sites.add(site)
 
-    def hides_a_start(self, site: Location) -> bool:
-        """Whether this loader call may also run with something that was never looked at."""
-        return site in self._sites or not self._skipped.isdisjoint(self._builders.get(site, ()))
-
-    def hides_contents(self, roots: Iterable[Value], held: Iterable[Value], worker: Accesses) -> bool:
-        """Whether skipped code could have changed what is sent, or what the worker read."""
-        objects = list(held)
-        if len(objects) >= MAX_THINGS or not self._handed.isdisjoint(objects):
-            return True
-        if self._skipped and any(self._may_be_set_unseen(*place) for place in worker.reads):
-            return True
-        if any(
-            isinstance(item, Instance) and item.is_unread and isinstance(item.cls, Class) for item in objects
-        ):
-            return True
-        values = [*roots, *(store.slots.get(key, MISSING) for store, key in worker.reads)]
-        values += [value for item in objects if isinstance(item, Store) for value in item.slots.values()]
-        return any(
-            item.taint & FROM_CUT_OFF and is_opaque(item) and not item.is_number
-            for value in values
-            if value.taint & FROM_CUT_OFF
-            for item in possibilities(value)
+    def doubt_of_start(self, site: Location) -> Related | None:
+        """Why this loader call may also run with something that was never looked at."""
+        if site in self._sites:
+            return Related(site, "it starts too often for each start to be followed")
+        skipped = next(
+            (call for function, call in self._skipped.items() if function in self._builders.get(site, ())),
+            None,
         )
+        return skipped and Related(skipped, "a limit left out a call that builds it")
+
+    def doubt(
+        self, site: Location, held: Collection[Value], reach: list[Value], worker: Accesses
+    ) -> Related | None:
+        """Why skipped code could have changed what is sent, or what the worker read."""
+        if len(held) >= MAX_THINGS:
+            return Related(site, "it sends too many objects to follow")
+        for item in held:
+            if item in self._handed:
+                return Related(self._handed[item], "a limit left out a call that could change what is sent")
+            if isinstance(item, Instance) and item.is_unread and isinstance(item.cls, Class):
+                return Related(item.span, "a layer inside a network is sent, and was not read")
+        for place, read in worker.reads.items() if self._skipped else ():
+            if self._may_be_set_unseen(*place):
+                return Related(read, "workers read a global that a call which was left out may change")
+        for item in reach:
+            if item.taint & FROM_CUT_OFF and is_opaque(item) and not item.is_number:
+                return Related(site, "workers get the result of a call that a limit left out")
+        return None
 
     def _may_be_set_unseen(self, store: Store, key: Hashable) -> bool:
         """Whether it is a global that a function changes, and none was seen to."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from functools import partial
+from itertools import product
 from typing import NamedTuple
 
 from dslint.analysis.core.arguments import Arguments
@@ -31,7 +32,7 @@ from dslint.analysis.loading.part import Part
 from dslint.analysis.loading.repeats import WorkerSummary
 from dslint.analysis.loading.tracing import trace
 from dslint.analysis.records import IdleOption, LoaderRecord, Options, Workers
-from dslint.diagnostic import Location
+from dslint.diagnostic import Location, Related
 from dslint.libraries import LoaderKind
 
 TORCH_LOADER = "torch.utils.data.DataLoader"
@@ -85,13 +86,18 @@ class Loaders(Part):
         options.setdefault("dataset", Unknown(FROM_UNSEEN))
         for name, value in options.items():
             self.vm.store(loader, name, or_else(value, NONE), arguments.spans.get(name, span))
-        self.built[loader] = Built(loader.span, self.state.path)
-        self.vm.cut_offs.loader_built(loader.span)
+        # A loader that an installed package builds is known by the user's call.
+        calls = reversed(self.vm.frame.trail(loader.span))
+        site = next((at for at in calls if not self.vm.program.packages.owner(at.path)), loader.span)
+        self.built[loader] = Built(site, self.state.path)
+        self.vm.cut_offs.loader_built(site)
         for guard, item in options_of(self.option(loader, "num_workers")):
             _, without_workers = self.vm.conditions.test(item)
             default = self.vm.conditions.presumed(item)
             if without_workers is not None and default and default.value == 0:
-                is_certain = not (isinstance(item, Unknown) and item.is_guess)
+                is_certain = (
+                    not (isinstance(item, Unknown) and item.is_guess) and not self.vm.configs.is_guessing
+                )
                 check = partial(self._note_idle_options, loader, arguments.spans, span, is_certain=is_certain)
                 self.state.attempt(guard | without_workers, check)
 
@@ -152,12 +158,17 @@ class Loaders(Part):
         for item in possibilities(dataset):
             if isinstance(item, Instance) and not vm.datasets.is_iterable(item):
                 vm.datasets.measure(item, built.site)
-        counts = list(self._counts(self.option(loader, "num_workers")))
+        counts, _ = self.state.attempt(
+            built.path, lambda: list(self._counts(self.option(loader, "num_workers")))
+        )
         has_effects = False
-        for guard, workers in counts:
-            if not conflicts(guard, self.state.path | built.path):
+        for (when, workers), setting in product(counts, vm.processes.settings()):
+            guard = when | setting.guard
+            if not conflicts(guard, self.state.path | built.path) and not conflicts(when, setting.guard):
                 runs_again = span is None or self._starts[loader] > 1
-                survey = partial(self._survey, loader, workers, at_import, runs_again=runs_again)
+                survey = partial(
+                    self._survey, loader, workers, at_import, setting.method, runs_again=runs_again
+                )
                 (record, worker), _ = self.state.attempt(guard | built.path, survey)
                 has_effects |= worker.has_effects
                 if workers is not NO_WORKERS:
@@ -198,6 +209,11 @@ class Loaders(Part):
             is_exact = isinstance(item, Unknown) and not item.is_guess
             if has_workers is None:
                 yield guard, NO_WORKERS
+            elif isinstance(item, Unknown) and self.vm.conditions.is_at_most_one(item):
+                yield (
+                    guard | has_workers,
+                    Workers("some" if default and _is_positive(default) else "possible", 1),
+                )
             elif default and _is_positive(default):
                 yield guard | has_workers, Workers("some", int(default.value or 0) if is_exact else None)
             else:
@@ -245,18 +261,27 @@ class Loaders(Part):
         )
 
     def _survey(
-        self, loader: Instance, workers: Workers, at_import: tuple[Location, ...], *, runs_again: bool
+        self,
+        loader: Instance,
+        workers: Workers,
+        at_import: tuple[Location, ...],
+        method: Value,
+        *,
+        runs_again: bool,
     ) -> tuple[LoaderRecord, WorkerSummary]:
         vm = self.vm
         site = self.built[loader].site
         sent = {name: self.option(loader, name) for name in ("dataset", "collate_fn", "worker_init_fn")}
-        datasets, worker = vm.workers.observe(sent, site)
+        datasets, worker = vm.workers.observe(sent, site, has_workers=workers is not NO_WORKERS)
         classes, is_whole = trace(vm, sent["dataset"])
-        is_traced = is_whole and not worker.is_cut_off
-        methods = vm.processes.methods(self.option(loader, "multiprocessing_context"))
+        lost = None if is_whole else Related(site, "its dataset may be one that was not traced")
+        doubt = (worker.doubt if classes else None) or lost or worker.doubt
+        methods = vm.processes.methods(self.option(loader, "multiprocessing_context"), method)
         record = LoaderRecord(site, True, datasets, workers, methods, at_import, worker.contents)
         options = self._options(loader, runs_again=runs_again)
-        self.records.append(record._replace(options=options, classes=classes, is_traced=is_traced))
+        self.records.append(
+            record._replace(options=options, classes=classes, is_guess=vm.configs.is_guessing, doubt=doubt)
+        )
         return self.records[-1], worker
 
     def on_rounds(self) -> None:

@@ -31,6 +31,8 @@ def definition(value: Value, holder: Holder | None) -> Definition | None:
         is_mangled = method.name.startswith("__") and not method.name.endswith("__")
         return Definition(method.name, "method", method.span, "mangled", holder) if is_mangled else None
     needed = value.cls if isinstance(value, Instance) else value
+    if isinstance(needed, Memoized) and needed.is_decorator:
+        needed = needed.function
     needed = getattr(needed, "pickled_as", needed)
     if not isinstance(needed, (Class, Function)):
         return None

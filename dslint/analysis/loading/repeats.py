@@ -27,12 +27,13 @@ from dslint.analysis.domains.writes import Accesses, Slot
 from dslint.analysis.language.classes import is_local
 from dslint.analysis.loading.sent import MAX_THINGS
 from dslint.analysis.records import Contents
+from dslint.diagnostic import Related
 
 
 class WorkerSummary(NamedTuple):
     contents: Contents
     accesses: Accesses
-    is_cut_off: bool
+    doubt: Related | None
     has_effects: bool
     """The same code would leave a trace if the main process ran it."""
 

@@ -49,6 +49,8 @@ class Staleness(Part):
         if self._watched:
             self._watched.pop((store, key), None)
         old = store.slots.get(key, MISSING)
+        if old is MISSING and isinstance(store, Instance) and isinstance(key, str):
+            old = vm.attributes.in_lineage(store.lineage, key)
         if old is MISSING or not _is_setting(store, key) or vm.statements.is_updating_in_place:
             return
         if not is_same(old, value):

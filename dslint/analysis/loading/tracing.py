@@ -42,8 +42,12 @@ def trace(vm: Interpreter, dataset: Value) -> Trace:
             classes["Tensor"] = None
         else:
             is_whole = False
-            if isinstance(value, Unknown) and value.made_by:
-                classes[value.made_by] = None
+            if (
+                isinstance(value, Unknown)
+                and value.origin
+                and (name := value.origin.name.rpartition(".")[2])[:1].isupper()
+            ):
+                classes[name] = None
     return Trace(tuple(classes), is_whole and bool(classes))
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from dslint.analysis.core.arguments import Arguments
 from dslint.analysis.core.choices import possibilities
 from dslint.analysis.core.values import (
@@ -16,6 +18,7 @@ from dslint.analysis.core.values import (
 )
 from dslint.analysis.domains.domain import Worker
 from dslint.analysis.domains.writes import Accesses, Slot
+from dslint.analysis.loading import doubts
 from dslint.analysis.loading.budget import CLASS_ALONE, WORKER
 from dslint.analysis.loading.contents import Delivered, Survey, gpu_in_batch
 from dslint.analysis.loading.part import Part
@@ -42,7 +45,7 @@ class WorkerRuns(Part):
     def _run(self, sent: dict[str, Value], span: Location, forget: tuple[Slot, ...]) -> Worker:
         """Run a worker and undo what it did. It starts without the slots in `forget`."""
         vm = self.vm
-        worker = Worker(sent["dataset"], vm.frame.depth + 1)
+        worker = Worker(sent["dataset"], vm.frame.depth + 1, self.state.path)
 
         def work() -> None:
             for store, key in forget:
@@ -54,7 +57,8 @@ class WorkerRuns(Part):
             batch = self.read_batch(sent["dataset"], sent["collate_fn"], span)
             delivered = worker.of(Delivered)
             delivered.returned = list(walk(vm, {"batch": batch}, span, pickled=True).values())
-            worker.is_cut_off |= len(delivered.returned) >= MAX_THINGS
+            if len(delivered.returned) >= MAX_THINGS:
+                worker.lose_track(span, "a batch holds too many objects to follow")
             delivered.gpu_in_batch = gpu_in_batch(vm, delivered.returned)
             refilled = [store.slots.get(key, MISSING) for store, key in forget]
             delivered.refilled = [*refilled, *walk(vm, {"": Sequence("list", refilled)}, span, pickled=False)]
@@ -72,16 +76,18 @@ class WorkerRuns(Part):
         return worker
 
     def observe(
-        self, sent: dict[str, Value], span: Location, *, is_loader: bool = True
+        self, sent: dict[str, Value], span: Location, *, is_loader: bool = True, has_workers: bool = True
     ) -> tuple[tuple[str, ...], WorkerSummary]:
         """The dataset's classes, and what the workers would hold and do."""
         vm = self.vm
         held = walk(vm, sent, span, pickled=False)
         datasets = [value for value in held if isinstance(value, Instance) and vm.datasets.is_dataset(value)]
-        if is_loader:
-            self.received |= {
-                base.span for item in datasets for base in item.lineage if isinstance(base, Class)
-            }
+        classes = {
+            base.span for item in datasets if is_loader for base in item.lineage if isinstance(base, Class)
+        }
+        # A trial without workers says nothing of how a library's users will load its datasets.
+        is_trial = not has_workers and self._is_demo(span.path)
+        self.received |= {place for place in classes if not is_trial or self._is_demo(place.path)}
         own = [item for item in datasets if isinstance(item.cls, Class)] or datasets[-1:]
         names = tuple(dict.fromkeys(_type_name(item) for item in own or possibilities(sent["dataset"])))
         key, objects = self._repeats.describe(list(sent.values()))
@@ -89,11 +95,24 @@ class WorkerRuns(Part):
         if summary is None:
             contents, worker = Survey(vm, sent, held, span, self._run).result()
             has_effects = worker.has_written or bool(contents.gpu_uses or contents.processes)
-            summary = WorkerSummary(contents, worker.of(Accesses), worker.is_cut_off, has_effects)
+            summary = WorkerSummary(contents, worker.of(Accesses), worker.doubt, has_effects)
             self._repeats.keep((span, key), objects, summary, worker.began)
-        if is_loader and vm.cut_offs.hides_contents(sent.values(), held, summary.accesses):
-            summary = summary._replace(is_cut_off=True)
+        reach = list(doubts.within_reach(sent.values(), held, summary.accesses))
+        unknown = list(doubts.unknown_objects(vm, reach))
+        for origin in unknown:
+            vm.installed.want(origin.name)
+        if is_loader and summary.doubt is None:
+            doubt = (
+                doubts.describe(unknown[0])
+                if unknown
+                else vm.cut_offs.doubt(span, held, reach, summary.accesses)
+            )
+            summary = summary._replace(doubt=doubt)
         return tuple(filter(None, names)), summary
+
+    def _is_demo(self, path: str) -> bool:
+        inside = path.removeprefix(self.vm.program.sources.root)
+        return self.tables.is_spelled_as("demo", "/" + re.sub(r"[\W_]+", "/", inside.lower()))
 
 
 def _type_name(value: Value) -> str:

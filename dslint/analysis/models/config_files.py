@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 from typing import Any, TypeAlias
 
 from dslint.analysis.core.values import (
     FROM_UNSEEN,
     NONE,
+    Choice,
     Const,
     Instance,
     Mapping,
@@ -25,6 +27,7 @@ from dslint.index.data_files import MAX_DEPTH, MAX_VALUES
 Keys: TypeAlias = tuple[Any, ...]
 _REFERENCE = re.compile(r"\$\{(\.*)([\w.-]+)\}")
 _MAX_TEXT = 400
+_YAML = (".yaml", ".yml")
 
 
 class Conversion:
@@ -86,17 +89,39 @@ def _read(call: Call, path: Value | None, *, interpolate: bool) -> Value | None:
     return None
 
 
+def _read_or_choose(
+    call: Call, path: Value, unread: Value, suffixes: tuple[str, ...], *, interpolate: bool
+) -> Value:
+    program = call.vm.program
+
+    def load(place: str) -> Value | None:
+        data = program.data_file(place)
+        return Conversion(data, interpolate=interpolate).whole() if data else None
+
+    def one(name: Value) -> Value:
+        known = _read(call, name, interpolate=interpolate)
+        if known or spelling_of(name):
+            return known or unread
+        return call.vm.configs.one_of(call.span, unread, lambda: program.data_texts(suffixes), load)
+
+    return call.vm.state.each(path, one)
+
+
 def _parse_config(call: Call) -> Value:
     is_json = call.name.startswith("json.")
     unread = BUILTIN_ROLES["plain"](call) if is_json else call.vm.calls.unknown(call.arguments, call.span)
     source = next(iter(call.arguments.values()), unread)
-    return _read(call, source.read_from, interpolate=False) or unread
+    if source.read_from is None:
+        return unread
+    return _read_or_choose(
+        call, source.read_from, unread, (".json",) if is_json else _YAML, interpolate=False
+    )
 
 
 def _load_config(call: Call) -> Value:
     source = call.argument(0, "file_")
     unread = call.vm.calls.unknown(call.arguments, call.span)
-    return _read(call, source.read_from or source, interpolate=True) or unread
+    return _read_or_choose(call, source.read_from or source, unread, _YAML, interpolate=True)
 
 
 def _merged(call: Call, base: Value | None, over: Value, depth: int) -> Value:
@@ -110,8 +135,17 @@ def _merged(call: Call, base: Value | None, over: Value, depth: int) -> Value:
     return result
 
 
+def _merge_with(call: Call, at: int, config: Value) -> Value:
+    arguments = call.arguments.shifted()
+    arguments.positional[at] = config
+    return _merge_configs(call._replace(arguments=arguments))
+
+
 def _merge_configs(call: Call) -> Value:
     """What cannot be read, such as the command line, leaves the defaults as they are."""
+    for at, given in enumerate(call.arguments.positional):
+        if isinstance(given, Choice):
+            return call.vm.state.each(given, partial(_merge_with, call, at))
     known = [value for value in call.arguments.positional if isinstance(value, Mapping)]
     if not known:
         return call.vm.calls.unknown(call.arguments, call.span)

@@ -8,9 +8,10 @@ from dslint.analysis.core.arguments import Arguments
 from dslint.analysis.core.choices import possibilities
 from dslint.analysis.core.values import (
     FALSE,
-    FROM_CUT_OFF,
+    FROM_UNSEEN,
     FROM_WORKER_ID,
     MISSING,
+    Class,
     Const,
     External,
     Guard,
@@ -19,11 +20,13 @@ from dslint.analysis.core.values import (
     Member,
     Module,
     Sequence,
+    Store,
     Stream,
     Tensor,
     Text,
     Unknown,
     Value,
+    is_opaque,
     taint_of,
 )
 from dslint.analysis.domains.devices import Device
@@ -33,7 +36,10 @@ from dslint.analysis.domains.sharding import WorkSplit
 from dslint.analysis.loading.part import Part
 from dslint.analysis.models.registry import ROLES
 from dslint.analysis.models.roles import Call
+from dslint.analysis.models.stdlib import records, values
 from dslint.diagnostic import Location
+
+_DATA_METHODS = frozenset(name for kind in (str, bytes, list, dict, set, float) for name in dir(kind))
 
 
 class Library(Part):
@@ -53,9 +59,25 @@ class Library(Part):
             return vm.datasets.inherited_call(callee, arguments, span)
         if isinstance(callee, Tensor):
             return vm.devices.forward(callee, arguments, span)
-        if callee.taint & FROM_CUT_OFF and type(callee) is Unknown and vm.worker:
-            vm.worker.is_cut_off = True
-        return vm.calls.unknown(arguments, span, callee.taint)
+        return self._call_unknown(callee, "__call__", arguments, span)
+
+    def _call_unknown(self, receiver: Value, method: str, arguments: Arguments, span: Location) -> Value:
+        vm, worker = self.vm, self.vm.worker
+        is_seen = isinstance(receiver, Unknown) and method != "__call__"
+        result = vm.calls.unknown(arguments, span, receiver.taint, is_seen=is_seen)
+        if (
+            not is_opaque(receiver)
+            or method in _DATA_METHODS
+            or method in self.tables.members["data-methods"]
+        ):
+            return result
+        if worker and receiver.taint & FROM_UNSEEN and not receiver.origin and receiver.born < worker.began:
+            worker.lose_track(span, "worker code calls an object that was not traced")
+        if "device" in arguments.named:
+            result = vm.installed.unread(arguments, span, result)
+        if isinstance(result, Unknown):
+            result.origin = receiver.origin
+        return result
 
     def call_named(self, name: str, arguments: Arguments, span: Location) -> Value:
         vm = self.vm
@@ -74,14 +96,16 @@ class Library(Part):
             if made := vm.datasets.create(named, arguments, span) or vm.handles.open(name, arguments, span):
                 return made
         role = ROLES.get(self.tables.calls.get(name) or "")
-        if role is None and vm.worker and self.tables.is_spelled_as("worker", name.lower()):
+        if (
+            role is None
+            and vm.worker
+            and self.tables.is_spelled_as("worker", name.lower())
+            and not vm.program.source_of(name)
+        ):
             return vm.calls.unknown(arguments, span, FROM_WORKER_ID)  # it may well ask which worker this is
         if role:
             return role(Call(vm, name, arguments, span))
-        result = vm.calls.unknown(arguments, span)
-        if method[:1].isupper() and isinstance(result, Unknown):
-            result.made_by = method
-        return result
+        return vm.installed.call(name, arguments, span)
 
     def _call_member(self, receiver: Value, name: str, arguments: Arguments, span: Location) -> Value:
         """Call a method that the program does not define."""
@@ -100,6 +124,10 @@ class Library(Part):
             vm.file_history.cleans_up(receiver, span)
         if isinstance(receiver, Stream) and name in ("next", "__next__"):
             return vm.containers.any_element(receiver, span)
+        if isinstance(receiver, (Instance, Class)) and (
+            result := records.method(vm, receiver, name, arguments, span)
+        ):
+            return result
         if isinstance(receiver, Instance):
             for base in receiver.lineage:
                 if isinstance(base, External) and f"{base.name}.{name}" in vm.program.library_names:
@@ -115,7 +143,9 @@ class Library(Part):
                 return receiver
             if name in ("items", "keys", "values"):
                 return Unknown(receiver.taint)
-        return vm.calls.unknown(arguments, span, receiver.taint, is_seen=isinstance(receiver, Unknown))
+        if is_opaque(receiver) and (result := values.method(vm, receiver, name, arguments, span)):
+            return result
+        return self._call_unknown(receiver, name, arguments, span)
 
     def consume(self, values: list[Value], span: Location) -> int:
         taint = taint_of(values)
@@ -146,6 +176,8 @@ class Library(Part):
         return None
 
     def get_item(self, container: Value, key: Value, span: Location) -> Value | None:
+        if inner := records.contents(self.vm, container, "__getitem__"):
+            return self.vm.containers.get_item(inner, key, span)
         if isinstance(container, Instance):
             return self.vm.datasets.get_item(container, key, span)
         if isinstance(container, Resource):
@@ -153,6 +185,8 @@ class Library(Part):
         return self.vm.devices.derive([container], span, key.taint) if isinstance(container, Tensor) else None
 
     def element(self, source: Value, span: Location) -> Value | None:
+        if inner := records.contents(self.vm, source, "__iter__"):
+            return self.vm.containers.any_element(inner, span)
         if isinstance(source, Instance):
             return self.vm.datasets.iterate(source, span)
         if isinstance(source, Resource):
@@ -189,7 +223,28 @@ class Library(Part):
         self._networks_being_built -= is_network
 
     def initialise(self, instance: Instance, base: External, arguments: Arguments, span: Location) -> bool:
-        return self.vm.datasets.initialise(instance, base, arguments, span)
+        vm = self.vm
+        return records.initialise(vm, instance, base, arguments, span) or vm.datasets.initialise(
+            instance, base, arguments, span
+        )
+
+    def base(self, base: Value, heir: str, span: Location) -> Value:
+        return self.vm.installed.base(base, heir, span) if isinstance(base, External) else base
+
+    def may_vary(self, store: Store, key: str) -> bool:
+        """Whoever trains sets the epoch, seen or not, unless nothing in the project could."""
+        is_spelled_as = self.tables.is_spelled_as
+        if not is_spelled_as("epoch", key):
+            return False
+        if (
+            not isinstance(store, Instance)
+            or key not in store.writes
+            or not self.vm.datasets.is_dataset(store)
+        ):
+            return True
+        names = (name for base in store.lineage if isinstance(base, Class) for name in base.slots)
+        has_setter = any(is_spelled_as("epoch", str(name)) for name in names)
+        return has_setter or self.vm.program.may_be_set_elsewhere(store.writes[key].span.path, key)
 
     def offered(self, module: Module) -> dict[str, Value]:
         return self.vm.lookups.offered(module)

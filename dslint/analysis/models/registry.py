@@ -1,9 +1,36 @@
 """Every role, by the name that the tables give it."""
 
 from dslint.analysis.models import config_files
-from dslint.analysis.models.frameworks import accelerate, click, datasets, hydra, lightning, pandas, torch
+from dslint.analysis.models.frameworks import (
+    accelerate,
+    click,
+    datasets,
+    hydra,
+    lightning,
+    pandas,
+    registries,
+    torch,
+)
 from dslint.analysis.models.roles import Role
 from dslint.analysis.models.stdlib import (
+    argparse,
+    builtins,
+    files,
+    functions,
+    iterators,
+    modules,
+    multiprocessing,
+    options,
+    paths,
+    pickle,
+    random,
+    records,
+)
+
+_STDLIB = (
+    argparse,
+    modules,
+    records,
     builtins,
     files,
     functions,
@@ -14,7 +41,5 @@ from dslint.analysis.models.stdlib import (
     pickle,
     random,
 )
-
-_STDLIB = (builtins, files, functions, iterators, multiprocessing, options, paths, pickle, random)
-_FRAMEWORKS = (accelerate, click, config_files, datasets, hydra, lightning, pandas, torch)
+_FRAMEWORKS = (registries, accelerate, click, config_files, datasets, hydra, lightning, pandas, torch)
 ROLES: dict[str, Role] = {name: role for model in _STDLIB + _FRAMEWORKS for name, role in model.ROLES.items()}

@@ -35,7 +35,7 @@ def check(seen: Observations, configured: Methods) -> Iterator[Finding]:
             diagnostic = Diagnostic(
                 RULE.code,
                 RULE.name,
-                severity(loader),
+                severity(loader, is_guess=value.is_guess),
                 f"`{value.holder.path}` holds a CUDA {value.noun} when workers start",
                 value.made,
                 help=(

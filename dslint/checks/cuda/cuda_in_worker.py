@@ -42,7 +42,7 @@ def check(seen: Observations, configured: Methods) -> Iterator[Finding]:
             diagnostic = Diagnostic(
                 RULE.code,
                 RULE.name,
-                "warning" if level == "error" and not forks else level,
+                "warning" if level == "error" and (use.is_guess or not forks) else level,
                 "worker code uses CUDA",
                 use.trail[-1],
                 help="work on the CPU here, and move each batch to the GPU in the training loop",

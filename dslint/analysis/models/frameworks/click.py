@@ -9,6 +9,7 @@ from dslint.analysis.core.values import (
     NONE,
     Const,
     Function,
+    Mapping,
     Unknown,
     Value,
     option,
@@ -41,10 +42,28 @@ def _command_option(call: Call) -> Value:
     def decorate(arguments: Arguments, _: Location) -> Value:
         function = arguments.get(0) or Unknown()
         if name and isinstance(function, Function):
-            function.options[name] = _default(call, is_switch=any("/" in flag for flag in flags))
+            # A `default_map` may come from a group, a callback or the call of the command.
+            is_mapped = call.vm.program.mentions(function.module.path, "default_map")
+            default = _default(call, is_switch=any("/" in flag for flag in flags))
+            function.options[name] = Unknown(FROM_UNSEEN) if is_mapped else default
         return function
 
     return Native(decorate)
 
 
-ROLES: dict[str, Role] = {"command-option": _command_option}
+def _command(call: Call) -> Value:
+    settings = call.arguments.named.get("context_settings")
+    defaults = settings.slots.get("default_map") if isinstance(settings, Mapping) else None
+
+    def decorate(arguments: Arguments, _: Location) -> Value:
+        function = arguments.get(0) or Unknown()
+        if isinstance(function, Function) and isinstance(defaults, Mapping):
+            for name in function.options.keys() & defaults.slots.keys():
+                function.options[name] = option(defaults.slots[name])
+        return function
+
+    is_bare = isinstance(call.arguments.get(0), Function)
+    return call.argument(0) if is_bare else Native(decorate)
+
+
+ROLES: dict[str, Role] = {"command": _command, "command-option": _command_option}

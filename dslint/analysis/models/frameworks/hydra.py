@@ -5,11 +5,14 @@ from __future__ import annotations
 import os
 import posixpath
 import re
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from dslint.analysis.core.arguments import Arguments, Native, Partial
 from dslint.analysis.core.values import (
     FROM_UNSEEN,
+    Choice,
     Function,
     Mapping,
     Module,
@@ -115,6 +118,18 @@ def _overlaid(base: dict[Any, Any], over: dict[Any, Any]) -> dict[Any, Any]:
     return result
 
 
+def _config(program: Program, folder: str, name: str) -> Value | None:
+    composition = _Composition(program, folder)
+    data = composition.compose(name)
+    config = Conversion(data, interpolate=True).whole()
+    if not data or not isinstance(config, Mapping):
+        return None
+    config.exact = composition.is_complete
+    if composition.files_left < 0:
+        config.exact, config.rest = False, left_out()
+    return config
+
+
 def _main(call: Call) -> Value:
     name = spelling_of(call.argument(1, "config_name"))
     given = call.arguments.get(0, "config_path")
@@ -122,16 +137,21 @@ def _main(call: Call) -> Value:
 
     def decorate(arguments: Arguments, _: Location) -> Value:
         function = arguments.get(0) or Unknown()
-        if not (isinstance(function, Function) and name and folder is not None):
+        original = getattr(function, "pickled_as", function)
+        if not (isinstance(function, Function) and isinstance(original, Function) and folder is not None):
             return function
-        original = function.pickled_as if isinstance(function.pickled_as, Function) else function
-        composition = _Composition(call.vm.program, os.path.join(os.path.dirname(call.span.path), folder))
-        data = composition.compose(name)
-        config = Conversion(data, interpolate=True).whole()
-        if data and isinstance(config, Mapping) and original.node.parameters:
-            config.exact = composition.is_complete
-            if composition.files_left < 0:
-                config.exact, config.rest = False, left_out()
+        program = call.vm.program
+        home = os.path.normpath(os.path.join(os.path.dirname(call.span.path), folder))
+
+        def texts() -> Iterator[tuple[str, str]]:
+            for file in program.data_files_in(home):
+                data = _Composition(program, home).compose(file)
+                yield file, "".join(f"{key}: {value!r}\n" for key, value in data.items())
+
+        config = (name and _config(program, home, name)) or call.vm.configs.one_of(
+            call.span, Unknown(FROM_UNSEEN), texts, partial(_config, program, home)
+        )
+        if original.node.parameters:
             function.options[original.node.parameters[0].name] = config
         return function
 
@@ -140,6 +160,8 @@ def _main(call: Call) -> Value:
 
 def _locate(call: Call, dotted: Value) -> Value:
     vm = call.vm
+    if isinstance(dotted, Choice):
+        return vm.state.each(dotted, partial(_locate, call))
     parts = (text_of(vm.conditions.presumed(dotted)) or "").split(".")
     if len(parts) < 2 or not all(part.isidentifier() for part in parts):
         return dotted if not isinstance(dotted, Unknown) else Unknown(FROM_UNSEEN)
@@ -162,12 +184,14 @@ class _Builder:
         self._left -= 1
         if self._left < 0 or depth > MAX_DEPTH:
             return left_out()
+        if isinstance(config, Choice):
+            return vm.state.each(config, lambda item: self.build(item, given, depth))
         if isinstance(config, Sequence) and config.exact:
             return Sequence(config.kind, [self._nested(item, depth) for item in config.slots.values()])
         if not isinstance(config, Mapping):
             return config if depth else vm.calls.unknown(self._call.arguments, span)
         settings = dict([*vm.mappings.entries(config), *given.named.items()])
-        target, partial, recursive, _, positional = (settings.pop(key, None) for key in _RESERVED)
+        target, is_partial, recursive, _, positional = (settings.pop(key, None) for key in _RESERVED)
         if recursive is None or self._is_on(recursive):
             settings = {key: self._nested(item, depth) for key, item in settings.items()}
             positional = positional and self._nested(positional, depth)
@@ -181,7 +205,9 @@ class _Builder:
         if isinstance(positional, Sequence) and not arguments.positional:
             arguments.positional = list(positional.slots.values())
         callee = _locate(self._call, target)
-        return Partial(callee, arguments) if self._is_on(partial) else vm.calls.call(callee, arguments, span)
+        return (
+            Partial(callee, arguments) if self._is_on(is_partial) else vm.calls.call(callee, arguments, span)
+        )
 
     def _nested(self, value: Value, depth: int) -> Value:
         return self.build(value, Arguments(), depth + 1)

@@ -57,7 +57,12 @@ def _get_start_method(call: Call) -> Value:
         call.vm.processes.has_asked = True
     else:
         call.vm.processes.use_context(call.span)
-    return Unknown()
+    return _platform(call)
+
+
+def _platform(call: Call) -> Value:
+    call.vm.processes.answers.append(answer := Unknown())
+    return answer
 
 
 def _shared_object(call: Call) -> Value:
@@ -114,7 +119,11 @@ def _run_in_child(call: Call, function: Value, before: list[Value], extra: Value
 def _spawn_ranks(call: Call) -> Value:
     state = call.vm.state
     state.write(state.process, START_METHOD, call.arguments.get(5, "start_method") or Const("spawn"))
-    return _run_in_child(call, call.argument(0, "fn"), [number(FROM_UNSEEN)], call.arguments.get(1, "args"))
+    before = state.read(state.process, CONTEXT_USED)
+    call.vm.processes.use_context(call.span)  # a rank is born with its start method settled
+    result = _run_in_child(call, call.argument(0, "fn"), [number(FROM_UNSEEN)], call.arguments.get(1, "args"))
+    state.write(state.process, CONTEXT_USED, before)
+    return result
 
 
 def _process(call: Call) -> Value:
@@ -156,6 +165,7 @@ ROLES: dict[str, Role] = {
     "set-start-method": _set_start_method,
     "set-preload": _set_preload,
     "get-start-method": _get_start_method,
+    "platform": _platform,
     "process-lock": _shared_object,
     "shared-object": _shared_object,
     "process-pool": _pool,

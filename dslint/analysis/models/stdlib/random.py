@@ -40,10 +40,7 @@ def _seed_global(call: Call) -> Value:
 def _draw_global(call: Call) -> Value:
     randomness = call.vm.randomness
     name = call.name.rpartition(".")[2]
-    drawn = randomness.draw(randomness.global_generator(call.name), name, call.arguments, call.span)
-    if name == "choice" and isinstance(source := call.argument(0), Sequence):
-        return call.vm.containers.get_item(source, drawn, call.span)
-    return drawn
+    return randomness.pick(randomness.global_generator(call.name), name, call.arguments, call.span)
 
 
 def _numpy_state(call: Call) -> Value:

@@ -1,0 +1,38 @@
+"""Find what keeps a loader from being called safe: something sent that dslint knows nothing of."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from dslint.analysis.core.choices import possibilities
+from dslint.analysis.core.values import MISSING, Class, External, Instance, Origin, Store, Unknown, Value
+from dslint.analysis.domains.devices import UNKNOWN_DEVICE
+from dslint.analysis.domains.writes import Accesses
+from dslint.diagnostic import Related
+
+if TYPE_CHECKING:
+    from dslint.analysis.interpreter import Interpreter
+
+
+def within_reach(roots: Iterable[Value], held: Iterable[Value], worker: Accesses) -> Iterator[Value]:
+    """All that is sent, and all else that the worker read."""
+    values = [*roots, *(store.slots.get(key, MISSING) for store, key in worker.reads)]
+    values += [value for item in held if isinstance(item, Store) for value in item.slots.values()]
+    return (item for value in values for item in possibilities(value))
+
+
+def unknown_objects(vm: Interpreter, values: Iterable[Value]) -> Iterator[Origin]:
+    for value in values:
+        if isinstance(value, Unknown) and value.origin and not value.is_number:
+            yield value.origin
+        elif isinstance(value, Instance) and isinstance(value.cls, Class):
+            for base in value.lineage:
+                if isinstance(base, External) and not vm.externals.is_described(base.name):
+                    yield Origin(base.name, value.cls.span)
+
+
+def describe(origin: Origin) -> Related:
+    if origin.name == UNKNOWN_DEVICE:
+        return Related(origin.span, "workers get data that is moved to a device that is not known")
+    return Related(origin.span, f"workers get an object from `{origin.name}`, of which nothing is known")

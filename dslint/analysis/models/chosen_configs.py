@@ -1,0 +1,121 @@
+"""A configuration that is chosen as the program starts may be any of the project's that fits.
+
+A run only notes what was asked of such a file. If it then lost a dataset, a second run gets those that fit.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+from functools import cached_property
+
+from dslint.analysis.core.choices import choose, possibilities
+from dslint.analysis.core.values import (
+    Const,
+    Guard,
+    Mapping,
+    Module,
+    Sequence,
+    Unknown,
+    Value,
+    left_out,
+    spelling_of,
+)
+from dslint.analysis.loading.part import Part
+from dslint.diagnostic import Location
+from dslint.index.relevance import FAR
+
+_MAX_CONFIGS = 12
+_WORD = re.compile(r"\w+")
+_TOP_KEY = re.compile(r"""^(?: {0,4}")?(\w+)"? *[:=]""", re.MULTILINE)
+
+
+class ChosenConfigs(Part):
+    def prepare(self) -> None:
+        self.unread: dict[Location, Unknown] = {}
+        """What each call gave that loads a file which is not known."""
+        self.asked: dict[Location, Unknown] = {}
+        """The same, from the run before, with the keys that were asked of each."""
+        self.is_guessing = False
+
+    @cached_property
+    def _data_names(self) -> set[str]:
+        """The classes and factories that a configuration would name to get a dataset or a loader."""
+        program = self.vm.program
+        return {
+            code.binds[0]
+            for path, relevant in program.relevance.files.items()
+            for code in program.sources[path].definitions
+            if (distance := relevant.names.get(code.binds[0])) is not None
+            and (
+                (code.found and code.found.is_class)
+                or (distance >= FAR and self.tables.is_spelled_as("dataset", code.binds[0]))
+            )
+        }
+
+    def one_of(
+        self,
+        span: Location,
+        unread: Value,
+        texts: Callable[[], Iterable[tuple[str, str]]],
+        load: Callable[[str], Value | None],
+    ) -> Value:
+        """`texts` gives each file's name and text, and `load` its value."""
+        if self.vm.worker or not isinstance(unread, Unknown):
+            return unread
+        self.unread.setdefault(span, unread)
+        if span not in self.asked:
+            return unread
+        fitting = self._covering(texts(), {key for key in self.asked[span].answers if isinstance(key, str)})
+        loaded = [value for name in fitting[:_MAX_CONFIGS] if (value := load(name))]
+        if not loaded:
+            return unread
+        self.is_guessing = True
+        chosen = Unknown()
+        for at in range(len(loaded)):
+            chosen.answer(("==", at + 1))  # so that each file's conditions exclude all the others
+        equals = self.vm.conditions.equals
+        merged = self._merged([(equals(chosen, Const(at + 1)), value) for at, value in enumerate(loaded)])
+        if len(fitting) > _MAX_CONFIGS:
+            return choose([(frozenset(), merged), (frozenset(), left_out())])
+        return merged
+
+    def _covering(self, texts: Iterable[tuple[str, str]], asked: set[str]) -> list[str]:
+        """The files that fit best, and that between them name each dataset that any of them does."""
+        fits = []
+        for name, text in texts:
+            shared = len(asked.intersection(_TOP_KEY.findall(text)))
+            if (shared or not asked) and (named := self._data_names.intersection(_WORD.findall(text))):
+                fits.append((-shared, name, named))
+        covered: set[str] = set()
+        chosen = []
+        for misfit, name, named in sorted(fits):
+            if 2 * misfit <= min(fits)[0] and not named <= covered:
+                covered |= named
+                chosen.append(name)
+        return chosen
+
+    def _merged(self, versions: list[tuple[Guard, Value]]) -> Value:
+        """The first version, with a choice wherever the others name another dataset or loader."""
+        first = versions[0][1]
+        distinct = list(
+            {self._named_in(value): (guard, value) for guard, value in reversed(versions)}.values()
+        )[::-1]
+        if len(distinct) == 1:
+            return choose(versions) if isinstance(first, Module) else first
+        tables = [(guard, value) for guard, value in versions if isinstance(value, Mapping)]
+        if len(tables) < len(versions) or len({self._named_in(table, depth=1) for _, table in tables}) > 1:
+            return choose(distinct)
+        result = Mapping(exact=tables[0][1].exact, is_namespace=tables[0][1].is_namespace)
+        for key in {key: None for _, table in tables for key in table.slots}:
+            held = [(guard, table.slots[key]) for guard, table in tables if key in table.slots]
+            naming = [(guard, value) for guard, value in held if self._named_in(value)]
+            result.slots[key] = self._merged(naming) if naming else held[0][1]
+        return result
+
+    def _named_in(self, value: Value, depth: int = 8) -> frozenset[str]:
+        if isinstance(value, (Mapping, Sequence)):
+            inner = value.slots.values() if depth else ()
+            return frozenset().union(*(self._named_in(held, depth - 1) for held in inner))
+        names = (spelling_of(item) or getattr(item, "name", "") for item in possibilities(value))
+        return frozenset(self._data_names.intersection(name.rpartition(".")[2] for name in names))

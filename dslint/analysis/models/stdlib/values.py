@@ -1,0 +1,49 @@
+"""Methods of unknown values, where the name or a default says what they give."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from dslint.analysis.core.arguments import Arguments
+from dslint.analysis.core.values import (
+    FROM_UNSEEN,
+    Const,
+    Objects,
+    Sequence,
+    Unknown,
+    Value,
+    number,
+    option,
+    text_of,
+)
+from dslint.diagnostic import Location
+
+if TYPE_CHECKING:
+    from dslint.analysis.interpreter import Interpreter
+
+_TAKE_APART = ("split", "rsplit", "partition", "rpartition")
+
+
+def method(
+    vm: Interpreter, receiver: Unknown, name: str, arguments: Arguments, span: Location
+) -> Value | None:
+    if name in vm.program.libraries.members["gives-objects"]:
+        return Objects("list", receiver.taint & ~FROM_UNSEEN)
+    if name in _TAKE_APART and (text := text_of(default := vm.conditions.presumed(receiver))) and default:
+        parts = vm.operators.string_method(default, name, arguments, span)
+        if "." in text and isinstance(parts, Sequence):  # a dotted name, whose parts are options too
+            return Sequence("list", map(option, parts.slots.values()))
+    if name == "get" and (key := text_of(arguments.get(0))):
+        return _get(receiver, key, arguments.get(1, "default"))
+    return None
+
+
+def _get(table: Unknown, key: str, fallback: Value | None) -> Value | None:
+    """A setting with a fallback is an option. The table most likely has it, so that default is a guess."""
+    if key in table.slots:
+        return None
+    if not isinstance(fallback, Const) or fallback.value is None:
+        return table.answer(key) if fallback is None else None
+    if fallback.value:
+        return option(fallback, is_guess=True)
+    return number() if type(fallback.value) is int else None
