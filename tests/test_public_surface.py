@@ -25,7 +25,7 @@ FLAGS = {
         --stdin-filename --verify --python --device --timeout --budget -h --help
     """,
     "explain": "--help",
-    "loaders": "--output-format --exclude --no-cache --config -h --help",
+    "loaders": "--output-format --python --exclude --no-cache --config -h --help",
     "server": "-h --help",
     "verify": """
         -m --python --start-method --device --timeout --budget --full --later-loaders --output-format --config
@@ -35,7 +35,7 @@ FLAGS = {
 FLAG_PAGES = {"": "settings", "check": "settings", "loaders": "loaders", "verify": "verifying"}
 SETTINGS = """
     select ignore per-file-ignores exclude force-exclude start-methods libraries output-format statistics
-    exit-zero fix unsafe-fixes no-cache baseline
+    exit-zero fix unsafe-fixes no-cache baseline python read-packages
 """
 FORMATS = "full concise json sarif github gitlab lsp"
 # From a place in the library tables to its keys.
@@ -234,6 +234,7 @@ def test_json_of_loaders(split_fault):
             "datasets": ["Scans"],
             "workers": [2],
             "selected_start_methods": [],
+            "not_seen": None,
             "start_methods": {
                 "fork": {"verdict": "safe", "codes": []},
                 "forkserver": {"verdict": "unsafe", "codes": ["DSL201"]},

@@ -114,7 +114,7 @@ class Program:
         return self._units[definition.path, definition.cell].masked_definition(definition.row)
 
     def registers_itself(self, node: ir.Definition) -> bool:
-        """Whether a decorator or a base class puts it in a registry, where it may be found without its name being read."""
+        """Whether a decorator or a base puts it in a registry, where it is found without its name."""
         if node.name in self.self_registering.get(node.span.path, ()):
             return True
         if not node.is_decorated:

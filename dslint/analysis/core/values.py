@@ -98,6 +98,9 @@ class Write(NamedTuple):
     function: Location | None = None
 
 
+LEFT_OUT = "a call that was left out"
+
+
 class Origin(NamedTuple):
     name: str
     span: Location

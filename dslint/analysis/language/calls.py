@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import partial
 
 from dslint.analysis.core.arguments import Arguments, Native, Partial
@@ -10,6 +11,7 @@ from dslint.analysis.core.frames import Frame
 from dslint.analysis.core.values import (
     FROM_CUT_OFF,
     FROM_UNSEEN,
+    LEFT_OUT,
     MISSING,
     NEVER,
     NONE,
@@ -24,6 +26,7 @@ from dslint.analysis.core.values import (
     Instance,
     Mapping,
     Memoized,
+    Origin,
     Scope,
     Sequence,
     Stream,
@@ -38,6 +41,7 @@ from dslint.analysis.language.statements import Flow
 from dslint.diagnostic import Location
 
 _MAX_CALLS_INSIDE_ITSELF = 4
+_RETURNS_SCALAR = re.compile(r"\A[^-]*\) *-> *(?:int|float|bool|str|bytes|None|Path) *:")
 
 
 class Calls(Part):
@@ -122,7 +126,7 @@ class Calls(Part):
             result = vm.summaries.call(
                 function, arguments, partial(self._returned, function, arguments, span)
             )
-            return result or self.unknown(arguments, span, self._taint_of_refusal())
+            return result or self._left_out(function, arguments, span)
 
         def produce(consumer: Location) -> Elements:
             item = vm.summaries.call(
@@ -133,6 +137,15 @@ class Calls(Part):
             return Elements([] if item is MISSING else [item], exact=False)
 
         return Stream(produce, span, arguments.values(), self.tables.handles["generator"])
+
+    def _left_out(self, function: Function, arguments: Arguments, span: Location) -> Value:
+        taint = self._taint_of_refusal()
+        if taint and _RETURNS_SCALAR.search(self.vm.program.text_of(function.span)):
+            return Unknown(self.unknown(arguments, span).taint & ~FROM_CUT_OFF)
+        result = self.unknown(arguments, span, taint)
+        if taint and isinstance(result, Unknown):
+            result.origin = Origin(LEFT_OUT, span)
+        return result
 
     def _taint_of_refusal(self) -> int:
         """A child process is marked as a whole. The main process's show in what they return."""

@@ -44,7 +44,7 @@ class Externals(Part):
             for table in (tables.loaders, tables.datasets, tables.wrappers, tables.calls)
         )
 
-    def exported(self, module: External, name: str) -> Value:
+    def exported(self, module: str, name: str) -> Value:
         """What `from module import *` may be trusted to bind: only names that the tables spell out."""
-        value = self.attribute(module, name)
+        value = self.named(f"{module}.{name}")
         return value if value.name in self.vm.program.library_names else MISSING

@@ -86,7 +86,10 @@ class Imports(Part):
                 )
             source = locate(node.module, node.name)
             if isinstance(source, Module):
-                return self.attribute(source, node.name)
+                found = self.attribute(source, node.name)
+                # A folder of the project may only happen to have a library's name.
+                known = MISSING if node.level else self.vm.externals.exported(node.module, node.name)
+                return known if known is not MISSING and type(found) is Unknown else found
             return self.vm.attributes.get(source, node.name, node.span)
 
         if node.name == "*":
@@ -179,7 +182,7 @@ class Imports(Part):
                 if value is MISSING:
                     value = self.starred(source, name, searched)
             elif isinstance(source, External):
-                value = self.vm.externals.exported(source, name)
+                value = self.vm.externals.exported(source.name, name)
             if value is not MISSING:
                 return value
         return MISSING

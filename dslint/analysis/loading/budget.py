@@ -104,7 +104,7 @@ class Budget:
             return False
         if self._admit(function, arguments, span):
             return True
-        self.was_cut_off = bool(vm.worker) or not self._is_repeat(function, arguments)
+        self.was_cut_off = not self._is_repeat(function, arguments)
         if self.was_cut_off:
             vm.events.on_skipped_call(function, arguments, span)
         return False
@@ -158,9 +158,16 @@ class Budget:
         return is_new and len(active) < _MAX_RECURSION
 
     def _is_repeat(self, function: Function, arguments: Arguments) -> bool:
-        """Whether a call of the main process only recurses with what it was given."""
-        active = self._active[function.span]
-        return bool(active) and _signature(arguments) in map(_signature, active)
+        """Whether a call only recurses, with nothing that an outer one did not have."""
+        active, values = self._active[function.span], arguments.values()
+        if not active or _signature(arguments) in map(_signature, active):
+            return bool(active)
+        marks = novelty.marks(self.vm, values, self._began)
+        return (
+            any(marks <= novelty.marks(self.vm, outer.values(), self._began) for outer in active)
+            and all(map(novelty.is_plain_data, values[:1]))
+            and not novelty.modes(function, values)
+        )
 
     def _dataset_at_work(self) -> Hashable:
         """The dataset's method that makes this call, if one does: it may well keep the result."""
@@ -193,6 +200,7 @@ class Budget:
         matters = self.vm.program.is_relevant(function.module.path, function.top_name) or any(
             novelty.carries_data(self.vm, value) for value in values
         )
+        matters = matters or self.vm.program.libraries.is_spelled_as("transform", function.name)
         is_plain = all(map(is_simple, values))
         self._calls[definition, span] += 1
         most = min(self.allowance.entries, _MAX_PLAIN_DETOURS) if is_plain else self.allowance.entries

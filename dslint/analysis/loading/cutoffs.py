@@ -21,6 +21,7 @@ from dslint.analysis.core.values import (
     is_opaque,
 )
 from dslint.analysis.domains.writes import Accesses
+from dslint.analysis.loading.inert import only_reads
 from dslint.analysis.loading.part import Part
 from dslint.analysis.loading.sent import MAX_THINGS
 from dslint.diagnostic import Location, Related
@@ -28,7 +29,7 @@ from dslint.diagnostic import Location, Related
 
 class CutOffs(Part):
     def prepare(self) -> None:
-        self._handed: dict[Value, Location] = {}
+        self._handed: dict[Value, dict[Function | None, Location]] = {}
         """The objects that a skipped call could have changed."""
         self._skipped: dict[Location, Location] = {}
         """The functions of which a call was skipped, and that call."""
@@ -45,7 +46,7 @@ class CutOffs(Part):
         for value in arguments.values():
             for item in possibilities(value):
                 if isinstance(item, (Instance, Sequence, Mapping)):
-                    self._handed.setdefault(item, span)
+                    self._handed.setdefault(item, {}).setdefault(function, span)
 
     def loader_built(self, site: Location) -> None:
         builders = self._builders.setdefault(site, set())
@@ -75,8 +76,9 @@ class CutOffs(Part):
         if len(held) >= MAX_THINGS:
             return Related(site, "it sends too many objects to follow")
         for item in held:
-            if item in self._handed:
-                return Related(self._handed[item], "a limit left out a call that could change what is sent")
+            for function, call in self._handed.get(item, {}).items():
+                if function is None or not only_reads(self.vm.program.text_of(function.span)):
+                    return Related(call, "a limit left out a call that could change what is sent")
             if isinstance(item, Instance) and item.is_unread and isinstance(item.cls, Class):
                 return Related(item.span, "a layer inside a network is sent, and was not read")
         for place, read in worker.reads.items() if self._skipped else ():
@@ -84,7 +86,7 @@ class CutOffs(Part):
                 return Related(read, "workers read a global that a call which was left out may change")
         for item in reach:
             if item.taint & FROM_CUT_OFF and is_opaque(item) and not item.is_number:
-                return Related(site, "workers get the result of a call that a limit left out")
+                return Related(site, "workers get something that a limit left out")
         return None
 
     def _may_be_set_unseen(self, store: Store, key: Hashable) -> bool:

@@ -6,7 +6,17 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from dslint.analysis.core.choices import possibilities
-from dslint.analysis.core.values import MISSING, Class, External, Instance, Origin, Store, Unknown, Value
+from dslint.analysis.core.values import (
+    LEFT_OUT,
+    MISSING,
+    Class,
+    External,
+    Instance,
+    Origin,
+    Store,
+    Unknown,
+    Value,
+)
 from dslint.analysis.domains.devices import UNKNOWN_DEVICE
 from dslint.analysis.domains.writes import Accesses
 from dslint.diagnostic import Related
@@ -33,6 +43,8 @@ def unknown_objects(vm: Interpreter, values: Iterable[Value]) -> Iterator[Origin
 
 
 def describe(origin: Origin) -> Related:
+    if origin.name == LEFT_OUT:
+        return Related(origin.span, "workers get the result of a call that a limit left out")
     if origin.name == UNKNOWN_DEVICE:
         return Related(origin.span, "workers get data that is moved to a device that is not known")
     return Related(origin.span, f"workers get an object from `{origin.name}`, of which nothing is known")

@@ -94,6 +94,34 @@ def uses_if_inert(masked: str) -> Uses | None:
     )
 
 
+@lru_cache(maxsize=4096)
+def only_reads(masked: str) -> bool:
+    """Whether a function never changes or calls what it is given, and hands it only to built-ins."""
+    function = None if _PLAINLY_ACTS.search(masked) else _parse(masked)
+    if function is None:
+        return False
+    nodes = [node for statement in function.body for node in ast.walk(statement)]
+    given = {
+        name
+        for node in ast.walk(function.args)
+        if isinstance(node, ast.arg)
+        for name in _aliases(nodes, node.arg)
+    }
+    handed = {
+        part.id
+        for call in nodes
+        if isinstance(call, ast.Call)
+        and not (isinstance(call.func, ast.Name) and hasattr(builtins, call.func.id))
+        for part in (
+            getattr(call.func, "value", call.func),
+            *call.args,
+            *(keyword.value for keyword in call.keywords),
+        )
+        if isinstance(part, ast.Name)
+    }
+    return given.isdisjoint(handed | _changed(nodes, given))
+
+
 def _parse(masked: str) -> ast.FunctionDef | None:
     # As `()`, a string is still an expression after a prefix or beside another string.
     code = _MASKED_STRING.sub("()", masked)

@@ -28,6 +28,7 @@ from dslint.analysis.core.values import (
 from dslint.analysis.domains.devices import DEFAULT_DEVICE
 from dslint.analysis.domains.processes import Context
 from dslint.analysis.domains.randomness import Random
+from dslint.analysis.loading.doubts import describe
 from dslint.analysis.loading.part import Part
 from dslint.analysis.loading.repeats import WorkerSummary
 from dslint.analysis.loading.tracing import trace
@@ -274,8 +275,7 @@ class Loaders(Part):
         sent = {name: self.option(loader, name) for name in ("dataset", "collate_fn", "worker_init_fn")}
         datasets, worker = vm.workers.observe(sent, site, has_workers=workers is not NO_WORKERS)
         classes, is_whole = trace(vm, sent["dataset"])
-        lost = None if is_whole else Related(site, "its dataset may be one that was not traced")
-        doubt = (worker.doubt if classes else None) or lost or worker.doubt
+        doubt = worker.doubt if is_whole else _lost(site, sent["dataset"])
         methods = vm.processes.methods(self.option(loader, "multiprocessing_context"), method)
         record = LoaderRecord(site, True, datasets, workers, methods, at_import, worker.contents)
         options = self._options(loader, runs_again=runs_again)
@@ -313,6 +313,11 @@ class Loaders(Part):
                 outer, self.state.path = self.state.path, self.built[loader].path
                 self.start(loader, None)
                 self.state.path = outer
+
+
+def _lost(site: Location, dataset: Value) -> Related:
+    origins = (item.origin for item in possibilities(dataset) if isinstance(item, Unknown) and item.origin)
+    return next(map(describe, origins), Related(site, "its dataset may be one that was not traced"))
 
 
 def _is_positive(count: Const) -> bool:

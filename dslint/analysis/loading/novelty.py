@@ -86,6 +86,19 @@ def modes(function: Function, values: list[Value]) -> frozenset[str]:
     return frozenset(found)
 
 
+def is_plain_data(value: Value, depth: int = 4) -> bool:
+    """Whether it is only numbers, texts, CPU tensors and unknown values, or containers of those."""
+    return all(
+        is_simple(item)
+        or (
+            depth
+            and isinstance(item, (Sequence, Mapping))
+            and all(is_plain_data(held, depth - 1) for held in item.slots.values())
+        )
+        for item in possibilities(value)
+    )
+
+
 def carries_data(vm: Interpreter, value: Value, depth: int = 1) -> bool:
     """Whether it is a loader or a dataset, or holds one."""
     for item in () if is_simple(value) else possibilities(value):

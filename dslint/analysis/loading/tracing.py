@@ -48,7 +48,9 @@ def trace(vm: Interpreter, dataset: Value) -> Trace:
                 and (name := value.origin.name.rpartition(".")[2])[:1].isupper()
             ):
                 classes[name] = None
-    return Trace(tuple(classes), is_whole and bool(classes))
+    # Beside an unknown value, a bare container is most likely what a test of its type made of it.
+    named = (name for name in classes if is_whole or name not in ("dict", "list", "tuple"))
+    return Trace(tuple(named), is_whole and bool(classes))
 
 
 def _wrapped(vm: Interpreter, wrapper: Instance) -> list[Value]:

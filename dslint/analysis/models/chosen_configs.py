@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from pathlib import Path
 
 from dslint.analysis.core.choices import choose, possibilities
 from dslint.analysis.core.values import (
@@ -87,6 +88,8 @@ class ChosenConfigs(Part):
             shared = len(asked.intersection(_TOP_KEY.findall(text)))
             if (shared or not asked) and (named := self._data_names.intersection(_WORD.findall(text))):
                 fits.append((-shared, name, named))
+        script = Path(self.vm.path).stem
+        fits = [fit for fit in fits if Path(fit[1]).stem == script] or fits  # a script's namesake is its own
         covered: set[str] = set()
         chosen = []
         for misfit, name, named in sorted(fits):

@@ -93,11 +93,18 @@ def _type_arguments(call: Call) -> Value:
     )
 
 
+def _type_variable(call: Call) -> Value:
+    variable = Mapping(exact=False, is_namespace=True)
+    variable.slots.update({f"__{key}__": value for key, value in call.arguments.named.items()})
+    return variable
+
+
 ROLES: dict[str, Role] = {
     "dumps-fields": lambda call: call.vm.state.each(
         call.argument(0), lambda item: _fields(call.vm, item, call.span)
     ),
     "replaces-fields": _replace_fields,
+    "type-variable": _type_variable,
     "type-arguments": _type_arguments,
     "user-list": lambda call: call.vm.library.call_named("builtins.list", call.arguments, call.span),
     "user-dict": lambda call: call.vm.library.call_named("builtins.dict", call.arguments, call.span),

@@ -1,0 +1,156 @@
+"""Datasets and options that a registry, a configuration file or a command line decides."""
+
+import pytest
+
+import dslint
+
+DATA = """
+from torch.utils.data import Dataset
+{head}
+{mark}
+class Sound({base}):
+    def __getitem__(self, index):
+        return index
+
+{mark}
+class Faulty({base}):
+    def __init__(self, **options):
+        self.scale = lambda x: x
+"""
+MAIN = """
+import argparse, importlib, json, runpy, sys, yaml, hydra, mmengine
+from omegaconf import OmegaConf
+from torch.utils.data import DataLoader
+import tables
+
+def make(dotted):
+    module, _, name = dotted.rpartition(".")
+    return getattr(importlib.import_module(module), name)()
+
+if __name__ == "__main__":
+    list(DataLoader({}, num_workers=2))
+"""
+TABLES = """
+from torch.utils.data import Dataset
+from fvcore.common.registry import Registry
+from mmengine.registry import Registry as Builder
+
+KINDS, PLAIN, BUILT = {}, Registry("a"), Builder("b")
+
+class Filed(Dataset):
+    def __init_subclass__(cls):
+        KINDS[cls.__name__] = cls
+
+class Meta(type):
+    def __new__(mcs, name, bases, body):
+        cls = super().__new__(mcs, name, bases, body)
+        KINDS[name] = cls
+        return cls
+
+class Typed(Dataset, metaclass=Meta):
+    pass
+"""
+FILES = {
+    "conf/a.yaml": "data: {kind: data.Sound}",
+    "conf/deep/b.yaml": "data: {kind: data.NAME}",
+    "conf/unfit.yaml": "other: {kind: data.Faulty}",
+    "conf/c.json": '{"data": {"kind": "data.NAME"}}',
+    "conf/d.py": "data = dict(kind='data.NAME', type='NAME')",
+}
+WAYS = {
+    "subclass hook": ("tables.KINDS['NAME']()", {"base": "Filed"}, "error"),
+    "metaclass": ("tables.KINDS['NAME']()", {"base": "Typed"}, "error"),
+    "fvcore": ("tables.PLAIN.get('NAME')()", {"mark": "@PLAIN.register()"}, "error"),
+    "mmengine": ("tables.BUILT.build(dict(type='NAME'))", {"mark": "@BUILT.register_module()"}, "error"),
+    "library's registry": (
+        "mmengine.DATASETS.build(mmengine.Config.fromfile('conf/d.py').data)",
+        {"mark": "@mmengine.DATASETS.register_module()"},
+        "error",
+    ),
+    "chosen yaml": ("make(yaml.safe_load(open(sys.argv[1]))['data']['kind'])", {}, "warning"),
+    "chosen json": ("make(json.load(open(sys.argv[1]))['data']['kind'])", {}, "warning"),
+    "chosen omegaconf": ("make(OmegaConf.load(sys.argv[1]).data.kind)", {}, "warning"),
+    "chosen python": ("make(runpy.run_path(sys.argv[1])['data']['kind'])", {}, "warning"),
+}
+
+
+@pytest.mark.parametrize("name", ["Faulty", "Sound"])
+@pytest.mark.parametrize("way", WAYS)
+def test_the_dataset_that_is_named_reaches_the_loader(project, way, name):
+    made, parts, severity = WAYS[way]
+    head = "import mmengine\nfrom tables import BUILT, PLAIN, Filed, Typed"
+    data = DATA.format(**{"head": head, "mark": "", "base": "Dataset", **parts})
+    files = {**FILES, "train.py": MAIN.format(made), "tables.py": TABLES, "data.py": data}
+    project.write({path: text.replace("NAME", name) for path, text in files.items()})
+    sent = [
+        (found.code, found.severity)
+        for found in dslint.check([project.root], cache=False)
+        if found.related[-1].location.path.endswith("train.py")
+    ]
+    assert sent == [("DSL402", severity)] * (name == "Faulty")
+
+
+def test_the_cache_notices_a_new_configuration(project):
+    data = DATA.format(head="", mark="", base="Dataset")
+    project.write({"dslint.toml": "", "train.py": MAIN.format(WAYS["chosen yaml"][0]), "data.py": data})
+    project.write({"conf/a.yaml": FILES["conf/a.yaml"]})
+    assert [found["related"][-1]["filename"] for found in project.findings()] == ["data.py"]
+    project.write({"conf/b.yaml": "data: {kind: data.Faulty}"})
+    assert [found["related"][-1]["filename"] for found in project.findings()] == ["train.py"]
+
+
+OPTIONS = """
+import argparse, click, unheard
+from torch.utils.data import DataLoader
+
+def load(workers, keep=True):
+    list(DataLoader([1], num_workers=workers, persistent_workers=keep))
+
+def truth(text):
+    return text.lower() in ("yes", "1")
+
+if __name__ == "__main__":
+    p = argparse.ArgumentParser()
+    {}
+"""
+ADD = "p.add_argument('--n', type=int, default={})"
+# Each with what makes it faulty, and what makes it sound.
+TWINS = {
+    "pair": (
+        "p.add_argument('--a', dest='k', action='store_@'); p.add_argument('--b', dest='k', action='store_false')"
+        "; load(0, p.parse_args().k)",
+        "false",
+        "true",
+    ),
+    "string": ("p.add_argument('--k', type=truth, default='@'); load(0, p.parse_args().k)", "Yes", "no"),
+    "list": (ADD.format(4) + "; load(p.parse_args('--n @'.split()).n)", "0", "2"),
+    "attached": (ADD.format(0) + "; load(p.parse_args(args=['--n=@']).n)", "0", "2"),
+    "defaults first": (
+        "p.set_defaults(n=@); p.add_argument('--n', type=int); load(p.parse_args().n)",
+        "0",
+        "2",
+    ),
+    "defaults last": (ADD.format(0) + "; p.set_defaults(n=@); load(p.parse_args().n)", "0", "2"),
+    "library": (ADD.format("@") + "; load(unheard.extend(p).parse_args().n)", "0", "2"),
+    "subcommand": (
+        "s = p.add_subparsers(); a, b = s.add_parser('a'), s.add_parser('b'); a.add_argument('--n', default=@)"
+        "; b.add_argument('--n', default=0); a.set_defaults(run=load); b.set_defaults(run=print)"
+        "; args = p.parse_args(); args.run(args.n)",
+        "0",
+        "2",
+    ),
+    "default map": (
+        "click.command(context_settings=dict(default_map=dict(workers=@)))"
+        "(click.option('--workers', default=0)(load))()",
+        "0",
+        "2",
+    ),
+}
+
+
+@pytest.mark.parametrize("is_faulty", [True, False])
+@pytest.mark.parametrize("name", TWINS)
+def test_options(project, name, is_faulty):
+    code, faulty, sound = TWINS[name]
+    project.write({"train.py": OPTIONS.format(code.replace("@", faulty if is_faulty else sound))})
+    assert [found.code for found in dslint.check([project.root], cache=False)] == ["DSL306"] * is_faulty
