@@ -362,4 +362,4 @@ def test_new_baseline_has_the_stored_format(split_fault):
     split_fault.run("--baseline", "new.json", "--update-baseline")
     new, stored = (json.loads(path.read_bytes()) for path in (split_fault.root / "new.json", BASELINE))
     stored["findings"][0]["message"] = new["findings"][0]["message"]  # Messages may be reworded.
-    assert new == stored
+    assert new == {**stored, "analysis": 2}

@@ -12,6 +12,7 @@ import dslint
 from dslint.rulebook import RULES
 
 CASES = Path(__file__).parents[1] / "cases"
+WILD = Path(__file__).parents[1] / "data" / "wild"
 MARK = re.compile(r"[ \t]*# expect: ([a-z-]+(?:, *[a-z-]+)*)")
 # A finding that spans a whole class must not pass for pointing at any line in it.
 MOST_ROWS = 5
@@ -53,10 +54,20 @@ def places(finding):
     }
 
 
-@pytest.mark.parametrize("name", sorted(path.parent.name for path in CASES.glob("*/case.toml")))
+FOLDERS = {path.parent.name: path.parent for top in (CASES, WILD) for path in top.glob("*/case.toml")}
+MISSED = pytest.mark.xfail(reason="a seed from a shared counter is not known to be the same in all workers")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[MISSED] * (name == "workers-reseeded-with-shared-epoch"))
+        for name in sorted(FOLDERS)
+    ],
+)
 def test_case(name, project):
-    allowed = tomli.loads((CASES / name / "case.toml").read_text(encoding="utf-8"))["allow"]
-    marks = stage(CASES / name, project.root)
+    allowed = tomli.loads((FOLDERS[name] / "case.toml").read_text(encoding="utf-8"))["allow"]
+    marks = stage(FOLDERS[name], project.root)
     assert bool(marks) != name.startswith("ok-")
 
     findings = [finding for finding in dslint.check([project.root]) if finding.severity != "note"]

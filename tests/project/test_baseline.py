@@ -113,3 +113,21 @@ def test_misuse_is_explained(split_fault, args, cause):
     result = split_fault.run(*args)
     assert result.returncode == 2
     assert cause in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("changes", "is_hidden"),
+    [
+        ({"message": "other words"}, True),
+        ({"severity": "warning"}, True),
+        ({"code": "DSL202"}, True),
+        ({"source": "return self.file.readline()"}, True),
+        ({"severity": "note"}, False),
+        ({"source": "return 8"}, False),
+    ],
+)
+def test_an_earlier_release_may_have_told_the_same_fault_otherwise(project, changes, is_hidden):
+    project.write({"a.py": script("A")}).run(*UPDATE)
+    (entry,) = json.loads((project.root / "known.json").read_bytes())["findings"]
+    project.write({"known.json": json.dumps({"version": 1, "findings": [entry | changes]})})
+    assert project.codes("--baseline", "known.json") == ["DSL201"] * (not is_hidden)

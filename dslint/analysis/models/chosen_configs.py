@@ -28,7 +28,7 @@ from dslint.index.relevance import FAR
 
 _MAX_CONFIGS = 12
 _WORD = re.compile(r"\w+")
-_TOP_KEY = re.compile(r"""^(?: {0,4}")?(\w+)"? *[:=]""", re.MULTILINE)
+_TOP_KEY = re.compile(r"""^(?:\{? {0,4}")?(\w+)"? *[:=]""", re.MULTILINE)
 
 
 class ChosenConfigs(Part):

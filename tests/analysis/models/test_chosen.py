@@ -117,8 +117,10 @@ ADD = "p.add_argument('--n', type=int, default={})"
 # Each with what makes it faulty, and what makes it sound.
 TWINS = {
     "pair": (
-        "p.add_argument('--a', dest='k', action='store_@'); p.add_argument('--b', dest='k', action='store_false')"
-        "; load(0, p.parse_args().k)",
+        (
+            "p.add_argument('--a', dest='k', action='store_@')"
+            "; p.add_argument('--b', dest='k', action='store_false'); load(0, p.parse_args().k)"
+        ),
         "false",
         "true",
     ),
@@ -133,15 +135,19 @@ TWINS = {
     "defaults last": (ADD.format(0) + "; p.set_defaults(n=@); load(p.parse_args().n)", "0", "2"),
     "library": (ADD.format("@") + "; load(unheard.extend(p).parse_args().n)", "0", "2"),
     "subcommand": (
-        "s = p.add_subparsers(); a, b = s.add_parser('a'), s.add_parser('b'); a.add_argument('--n', default=@)"
-        "; b.add_argument('--n', default=0); a.set_defaults(run=load); b.set_defaults(run=print)"
-        "; args = p.parse_args(); args.run(args.n)",
+        (
+            "s = p.add_subparsers(); a, b = s.add_parser('a'), s.add_parser('b'); a.add_argument('--n', default=@)"
+            "; b.add_argument('--n', default=0); a.set_defaults(run=load); b.set_defaults(run=print)"
+            "; args = p.parse_args(); args.run(args.n)"
+        ),
         "0",
         "2",
     ),
     "default map": (
-        "click.command(context_settings=dict(default_map=dict(workers=@)))"
-        "(click.option('--workers', default=0)(load))()",
+        (
+            "click.command(context_settings=dict(default_map=dict(workers=@)))"
+            "(click.option('--workers', default=0)(load))()"
+        ),
         "0",
         "2",
     ),

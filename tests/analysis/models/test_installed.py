@@ -51,9 +51,7 @@ class Scans(Dataset):
     def __getitem__(self, index):
         return {fetch}
 
-class Heir(scanlib.StreamDataset):
-    pass
-
+{heir}
 if __name__ == "__main__":
     list({loader})
 """
@@ -61,8 +59,11 @@ if __name__ == "__main__":
 
 def write(project, at=f".venv/{SITE}", held="scanlib.Eager('a')", fetch="self.reader.read(index)", **parts):
     loader = parts.get("loader", "DataLoader(Scans(), num_workers=2)")
+    heir = "class Heir(scanlib.StreamDataset): pass" * ("Heir" in loader)
     project.write({f"{at}/{name}": text for name, text in PACKAGE.items()})
-    return project.write({"dslint.toml": "", "train.py": TRAIN.format(held=held, fetch=fetch, loader=loader)})
+    return project.write(
+        {"dslint.toml": "", "train.py": TRAIN.format(held=held, fetch=fetch, loader=loader, heir=heir)}
+    )
 
 
 def loader_of(project, *arguments):
