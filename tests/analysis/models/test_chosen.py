@@ -136,7 +136,8 @@ TWINS = {
     "library": (ADD.format("@") + "; load(unheard.extend(p).parse_args().n)", "0", "2"),
     "subcommand": (
         (
-            "s = p.add_subparsers(); a, b = s.add_parser('a'), s.add_parser('b'); a.add_argument('--n', default=@)"
+            "s = p.add_subparsers(); a, b = s.add_parser('a'), s.add_parser('b')"
+            "; a.add_argument('--n', default=@)"
             "; b.add_argument('--n', default=0); a.set_defaults(run=load); b.set_defaults(run=print)"
             "; args = p.parse_args(); args.run(args.n)"
         ),
