@@ -1,9 +1,12 @@
 """Every kind of handle in the tables is reported under exactly the start methods that it fails under."""
 
+import re
+
 import pytest
 
 import dslint
 from dslint import libraries
+from dslint.checks.handles.shared_handle import PREDICTION
 
 KINDS = libraries.load({}).handles
 
@@ -88,6 +91,12 @@ def test_finding_names_the_start_methods_of_the_table(kind, call, project):
         ('sqlite3.connect("data.db").cursor()', PICKLED),
         ('pymongo.MongoClient()["shop"].orders', FORK | PICKLED),
         ('fsspec.open("data").open()', FORK),
+        ('torchcodec.decoders.VideoDecoder(io.BytesIO(b""))', PICKLED),
+        ('torchcodec.decoders.VideoDecoder("clip.mp4").metadata', set()),
+        ('torchcodec.decoders.AudioDecoder("talk.flac").get_all_samples()', set()),
+        ('pymupdf.open(stream=b"")', PICKLED),
+        ('pysam.VariantFile("calls.vcf", "w")', PICKLED),
+        ('mrcfile.open("map.mrc").data', set()),
         ('zarr.open(zarr.storage.ZipStore("data.zip"))', FORK),
         ('numpy.load("data.npy", mmap_mode="r")', set()),
         ('numpy.load("data.npz")["images"]', set()),
@@ -102,5 +111,27 @@ def test_modes_parts_and_wrapped_sources(opening, expected, project):
     ("opening", "expected"),
     [('open("data", "rb")', PICKLED), ('cv2.VideoCapture("clip.mp4")', FORK | PICKLED)],
 )
-def test_one_worker_escapes_only_a_race(opening, expected, project):
+def test_one_worker_in_one_epoch_escapes_only_a_race(opening, expected, project):
     assert failing_methods(project, opening, workers=1) == expected
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "RuntimeError: Could not push packet to decoder: Invalid data found when processing input",
+        "RuntimeError: Could not receive frame from decoder: Invalid data found when processing input",
+        KINDS["torchcodec-video"].pickle,
+    ],
+)
+def test_crash_of_a_torchcodec_decoder_confirms_the_finding(error):
+    assert re.search(PREDICTION.faults["crash"], error)
+
+
+@pytest.mark.parametrize(
+    ("decoder", "read"), [("VideoDecoder", "get_frame_at"), ("AudioDecoder", "get_samples_played_in_range")]
+)
+def test_torchcodec_decoder_is_opened_again_by_the_fix(decoder, read, project):
+    source = PROGRAM.format(module="torchcodec", opening=f'torchcodec.decoders.{decoder}("a.mp4")', workers=2)
+    project.write({"train.py": source.replace(".read(", f".{read}(")})
+    assert project.codes() == ["DSL201"]
+    assert project.codes("--fix", "--unsafe-fixes") == []
