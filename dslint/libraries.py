@@ -89,6 +89,10 @@ class HandleKind(NamedTuple):
     """How it fails when forked workers use it; None if it survives."""
     race: bool = False
     """The failure under fork needs two processes that read."""
+    stale: bool = False
+    """Despite `race`, it fails when each epoch has one new worker."""
+    stale_once_read: bool = False
+    """The same, but only if the main process has read from it."""
     pickle: str | None = None
     """The error that pickling it raises; None if it pickles."""
     wraps: bool = False
@@ -298,7 +302,9 @@ _KIND_KEYS = {
     "stages": {"loaders": _TEXTS, "datamodule": _INDEX},
     "handles": {
         **dict.fromkeys(["name", "fork", "pickle"], _TEXT),
-        **dict.fromkeys(["race", "wraps", "state", "exclusive", "fragile"], _FLAG),
+        **dict.fromkeys(
+            ["race", "stale", "stale-once-read", "wraps", "state", "exclusive", "fragile"], _FLAG
+        ),
         **dict.fromkeys(["calls", "plain", "loads"], _NAMES),
         **dict.fromkeys(["when", "parts"], _TABLE),
     },

@@ -44,7 +44,9 @@ LIBRARY_KEYS = {
     "loaders.x": "like parameters defaults ignores builds iterates options",
     "datasets.x": "like parameters iterable shards subsets hooks idle copies adds replaces sets",
     "wrappers.x": "parameters",
-    "handles.x": "name calls fork race pickle wraps when parts plain loads exclusive fragile state",
+    "handles.x": """
+        name calls fork race stale stale-once-read pickle wraps when parts plain loads exclusive fragile state
+    """,
     "handles.x.when": "argument position equals suffix contains-any",
 }
 ROLES = """

@@ -90,6 +90,8 @@ class Handle(NamedTuple):
     """Worker code would have opened it for itself."""
     at_import: bool
     home: Home | None = None
+    was_read: bool = False
+    """The main process has read from it."""
 
 
 class Capture(NamedTuple):

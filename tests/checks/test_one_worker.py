@@ -3,8 +3,6 @@
 import pytest
 
 import dslint
-from dslint import libraries
-from dslint.checks.handles import shared_handle
 
 PROGRAM = """
 import av, bz2, gzip, imageio, io, numpy, pysam, tarfile, wave, zipfile
@@ -106,6 +104,7 @@ def test_buffered_file_that_only_the_worker_reads_is_spared(project):
     assert [finding.start_methods for finding in dslint.check([project.root])] == [("forkserver", "spawn")]
 
 
-def test_every_kind_that_goes_stale_is_a_race_in_the_tables():
-    races = {kind.id for kind in libraries.load({}).handles.values() if kind.race}
-    assert races >= shared_handle._GOES_STALE | shared_handle._GOES_STALE_ONCE_READ
+def test_buffered_file_that_the_constructor_reads_is_reported(project):
+    eager = 'open("data", "rb"); self.handle.read(4)'
+    source = PROGRAM.format(eager=eager, lazy="pass", workers=1, options="", run=EPOCHS)
+    assert project.write({"train.py": source}).codes("--start-method", "fork") == ["DSL201"]

@@ -35,6 +35,8 @@ from dslint.libraries import HandleKind, When
 
 _CLOSED = Hidden()
 _LOADED = Hidden()
+READ = Hidden()
+"""Set on a handle that the main process has used."""
 
 
 class HandleUse(Notes):
@@ -100,6 +102,8 @@ class Handles(Domain):
 
     def use(self, resource: Resource, span: Location) -> None:
         worker = self.worker
+        if worker is None:
+            self.state.write(resource.whole, READ, TRUE)
         if worker is None or resource.in_worker or worker.of(HandleUse).locks_held:
             return
         if all(self.state.read(resource.whole, flag) is not TRUE for flag in (_CLOSED, _LOADED)):
@@ -107,8 +111,9 @@ class Handles(Domain):
 
     def part(self, resource: Resource, member: str, span: Location) -> Value | None:
         """Use a handle, and return the part of it that `member` gives, if it gives one."""
-        self.use(resource, span)
         kind = resource.kind.parts.get(member)
+        if self.worker or kind is None:
+            self.use(resource, span)
         if kind is None:
             return None
         part = self._make(self.tables.handles[kind], span)

@@ -23,7 +23,7 @@ from dslint.analysis.core.values import (
 )
 from dslint.analysis.domains.devices import PLACEMENT, GpuWork, OnGpu
 from dslint.analysis.domains.domain import Worker
-from dslint.analysis.domains.handles import HandleUse
+from dslint.analysis.domains.handles import READ, HandleUse
 from dslint.analysis.domains.indexing import Indexed
 from dslint.analysis.domains.processes import StartedProcesses
 from dslint.analysis.domains.randomness import Draws
@@ -207,7 +207,7 @@ class Survey:
             if whole not in lazy:
                 lazy[whole] = not kind.state and self._is_lazy(whole, places)
             found = Handle(kind, resource.under_fork, whole.trail, holder, used, lazy[whole], whole.at_import)
-            yield found._replace(home=_home(places))
+            yield found._replace(home=_home(places), was_read=READ in whole.slots)
 
     def _is_lazy(self, handle: Resource, places: tuple[Slot, ...]) -> bool:
         """Whether a worker that found the handle missing would open one in its place."""

@@ -29,40 +29,6 @@ PREDICTION = Prediction(
     },
     needs=WHOLE_EPOCHS,
 )
-# Kinds with a `race` that also break when the workers come one after another, as measured with one worker
-# over three epochs. For these, it is enough that the main process opened them.
-_GOES_STALE = frozenset(
-    {
-        "gzip-file",
-        "compressed-file",
-        "tar-archive",
-        "wave-file",
-        "zarr-zip-store",
-        "tiff-file",
-        "imageio-reader",
-        "imageio-plugin",
-        "av-container",
-        "torchcodec-video",
-        "torchcodec-audio",
-        "pysam-fasta",
-        "pysam-alignments",
-        "pysam-tabix",
-    }
-)
-# These break only if the main process has also read from them.
-_GOES_STALE_ONCE_READ = frozenset(
-    {
-        "binary-file",
-        "path-binary-file",
-        "fsspec-file",
-        "zip-archive",
-        "npz-archive",
-        "hdf5-stdio-file",
-        "sound-file",
-        "raster-file",
-        "pyfaidx-fasta",
-    }
-)
 _STALE = (
     "each epoch's worker inherits a position that the one before has moved on from, "
     "so reads can fail or give wrong data from epoch 2"
@@ -85,11 +51,10 @@ def _fork_failure(handle: Handle, loader: LoaderRecord) -> str | None:
     if loader.options.persistent or not loader.options.runs_again:
         return None
     # A wrapper keeps a position of its own, whatever file it is given.
-    kinds = {handle.kind.id, handle.under_fork.id}
-    if kinds & _GOES_STALE:
+    kinds = handle.kind, handle.under_fork
+    if any(kind.stale for kind in kinds):
         return _STALE
-    # Only a lazy handle gives a sign that the main process has read from it: that is what opens one.
-    if handle.is_lazy and kinds & _GOES_STALE_ONCE_READ:
+    if handle.was_read and any(kind.stale_once_read for kind in kinds):
         return f"once the main process has read from it, {_STALE}"
     return None
 
