@@ -31,6 +31,26 @@ class LoaderKind(NamedTuple):
     """From each method that iterates a loader to the method that builds it."""
     options: Mapping[str, str] = {}
     """From an option of the loaders that it builds to the dotted attribute that holds it."""
+    configured: bool = False
+    """The arguments in `builds` are no datasets, but loaders or dicts of their options."""
+    also: Mapping[str, str] = {}
+    """From a method in `iterates` to a second builder whose loader it iterates."""
+    also_if: tuple[str, ...] = ()
+    """Dotted attributes of which one must be set for that."""
+    tolerates: tuple[str, ...] = ()
+    """Options that it drops when it has no workers."""
+    renames: Mapping[str, str] = {}
+    """From an argument to the option of torch's whose part it plays."""
+    threads: Mapping[str, bool | int | str] = {}
+    """Arguments, each with the value that makes its workers threads."""
+    worker_init: str = ""
+    """The library function that is its `worker_init_fn` by default."""
+    overwrites: Mapping[str, str] = {}
+    """From an attribute that it sets on the dataset to the library function that makes the value."""
+    sends: tuple[str, ...] = ()
+    """Arguments that workers get a copy of, besides torch's."""
+    chains: tuple[str, ...] = ()
+    """Methods that add a stage in the main process, and give the same workers."""
 
 
 class DatasetKind(NamedTuple):
@@ -52,6 +72,67 @@ class DatasetKind(NamedTuple):
     """Methods that return a copy whose transform is their first argument."""
     sets: tuple[str, ...] = ()
     """Methods that make their first argument its own transform."""
+    makes: Mapping[str, str] = {}
+    """From a method to the library class that it calls, with the dataset as the first argument."""
+    composes: str = ""
+    """The wrapper that it puts around its `transform`."""
+    caches: str = ""
+    """An idle argument of whose steps workers run those from the first random or foreign one."""
+    whole: bool = False
+    """A source that gives every worker the same items."""
+    yields: str = ""
+    """An argument whose items it passes on."""
+    splits: bool = False
+    """It gives each worker a share of what it wraps."""
+    split_hooks: tuple[str, ...] = ()
+    """Methods by which a loader tells a subclass its share."""
+    stages: str = ""
+    """The attribute that lists its arguments: a source, and functions from a stream to a stream."""
+    stage_hooks: tuple[str, ...] = ()
+    """Methods that run a stage which is an object."""
+    appends: tuple[str, ...] = ()
+    """Methods that add their arguments to its stages."""
+    extends: tuple[str, ...] = ()
+    """Methods that return a copy with their arguments as further stages."""
+    repeats: tuple[str, ...] = ()
+    """Methods that return it with its stream repeated."""
+    remedy: str = ""
+    """How to split it between workers."""
+
+
+class GeneratorKind(NamedTuple):
+    """The random generator that each of a library's transforms has."""
+
+    classes: tuple[str, ...] = ()
+    attributes: tuple[str, ...] = ()
+    shared: bool = False
+    """Until a transform is seeded, it uses one that belongs to the class."""
+    reseeds: tuple[str, ...] = ()
+    composers: tuple[str, ...] = ()
+    """Classes whose constructor seeds the transforms that it is given."""
+    chance: str = ""
+    """The argument that says how likely a transform is to apply."""
+    always: tuple[str, ...] = ()
+    """Class names, without their module, that draw whenever they apply."""
+    by_default: tuple[str, ...] = ()
+    """Those whose chance is by default below 1."""
+    since: str = ""
+    replaced_by: tuple[str, ...] = ()
+    remedy: str = ""
+
+    @staticmethod
+    def matches(name: str, patterns: tuple[str, ...]) -> bool:
+        return any(fnmatchcase(name.rpartition(".")[2], pattern) for pattern in patterns)
+
+
+class DeviceKind(NamedTuple):
+    """How an object that prefers the GPU is told to use another device."""
+
+    parameters: tuple[str, ...] = ()
+    arguments: tuple[str, ...] = ()
+    """Arguments that name a device. The first that is given decides."""
+    gpu_names: tuple[str, ...] = ()
+    cpu_if: Mapping[str, bool] = {}
 
 
 class WrapperKind(NamedTuple):
@@ -67,6 +148,9 @@ class Stage(NamedTuple):
     """From each argument that gives a loader to the hook that is asked for one otherwise."""
     datamodule: int | None = None
     """The position of the argument that gives a data module, counting `self`."""
+    before_epoch: tuple[str, ...] = ()
+    after_epoch: tuple[str, ...] = ()
+    """Hooks of the model and the callbacks. A stage that has any runs for several epochs."""
 
 
 class When(NamedTuple):
@@ -169,6 +253,9 @@ class Libraries(NamedTuple):
     reopening: Table[Reopening]
     """By the id of a kind of handle."""
     stages: Table[Stage]
+    generators: Table[GeneratorKind]
+    """By the name of a transform's class."""
+    devices: Table[DeviceKind]
     spellings: dict[str, re.Pattern[str]]
     """For each guess that is made from a name alone, what the name must contain."""
 
@@ -213,6 +300,8 @@ def load(user: Mapping[str, Any]) -> Libraries:
         for call in kind.calls:
             openers[call] = (*openers.get(call, ()), kind)
 
+    generators = [GeneratorKind(**_fields(entry)) for entry in dict(entries("generators")).values()]
+
     return Libraries(
         aliases=dict(entries("aliases")),
         loaders=kinds("loaders", LoaderKind),
@@ -225,6 +314,8 @@ def load(user: Mapping[str, Any]) -> Libraries:
         traits={trait: Table(names) for trait, names in traits.items()},
         reopening=kinds("reopening", _reopening),
         stages=kinds("stages", Stage),
+        generators=Table({name: kind for kind in generators for name in (*kind.classes, *kind.composers)}),
+        devices=kinds("devices", DeviceKind),
         spellings=spellings,
     )
 
@@ -263,6 +354,7 @@ def _reopening(mode: Mapping[str, Any] | None = None, **fields: Any) -> Reopenin
 
 # Each shape is named as an error message calls it.
 _TEXT = "a string"
+_RELEASE = 'a version such as "1.4.21"'
 _FLAG = "true or false"
 _NAMES = "a list of strings"
 _TABLE = "a table"
@@ -273,6 +365,7 @@ _TEXTS = "a table of strings"
 _SCALARS = "a table of strings, whole numbers, true or false"
 _FITS: dict[str, Callable[[Any], bool]] = {
     _TEXT: lambda value: isinstance(value, str),
+    _RELEASE: lambda value: isinstance(value, str) and bool(re.fullmatch(r"[0-9]+(\.[0-9]+)*", value)),
     _FLAG: lambda value: isinstance(value, bool),
     _NAMES: lambda value: isinstance(value, list) and all(isinstance(v, str) for v in value),
     _TABLE: lambda value: isinstance(value, Mapping),
@@ -285,17 +378,33 @@ _FITS: dict[str, Callable[[Any], bool]] = {
 _KIND_KEYS = {
     "loaders": {
         "like": _TEXT,
-        "defaults": _SCALARS,
-        **dict.fromkeys(["parameters", "ignores"], _NAMES),
-        **dict.fromkeys(["builds", "iterates", "options"], _TEXTS),
+        "worker-init": _TEXT,
+        "configured": _FLAG,
+        **dict.fromkeys(["defaults", "threads"], _SCALARS),
+        **dict.fromkeys(["parameters", "ignores", "also-if", "tolerates", "sends", "chains"], _NAMES),
+        **dict.fromkeys(["builds", "iterates", "options", "also", "renames", "overwrites"], _TEXTS),
     },
     "datasets": {
-        "like": _TEXT,
-        **dict.fromkeys(["iterable", "shards", "subsets"], _FLAG),
+        "makes": _TEXTS,
+        **dict.fromkeys(["like", "composes", "caches", "yields", "stages", "remedy"], _TEXT),
+        **dict.fromkeys(["iterable", "shards", "subsets", "whole", "splits"], _FLAG),
+        **dict.fromkeys(["split-hooks", "stage-hooks", "appends", "extends", "repeats"], _NAMES),
         **dict.fromkeys(["parameters", "hooks", "idle", "copies", "adds", "replaces", "sets"], _NAMES),
     },
     "wrappers": {"parameters": _NAMES},
-    "stages": {"loaders": _TEXTS, "datamodule": _INDEX},
+    "stages": {"loaders": _TEXTS, "datamodule": _INDEX, "before-epoch": _NAMES, "after-epoch": _NAMES},
+    "generators": {
+        "shared": _FLAG,
+        "since": _RELEASE,
+        **dict.fromkeys(["chance", "remedy"], _TEXT),
+        **dict.fromkeys(["classes", "attributes", "reseeds", "composers"], _NAMES),
+        **dict.fromkeys(["always", "by-default", "replaced-by"], _NAMES),
+    },
+    "devices": {
+        "like": _TEXT,
+        "cpu-if": _SCALARS,
+        **dict.fromkeys(["parameters", "arguments", "gpu-names"], _NAMES),
+    },
     "handles": {
         **dict.fromkeys(["name", "fork", "pickle"], _TEXT),
         **dict.fromkeys(["race", "wraps", "state", "exclusive", "fragile"], _FLAG),

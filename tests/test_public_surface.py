@@ -40,10 +40,17 @@ SETTINGS = """
 FORMATS = "full concise json sarif github gitlab lsp"
 # From a place in the library tables to its keys.
 LIBRARY_KEYS = {
-    "": "aliases calls members loaders datasets wrappers handles reopening spellings stages traits",
-    "loaders.x": "like parameters defaults ignores builds iterates options",
-    "datasets.x": "like parameters iterable shards subsets hooks idle copies adds replaces sets",
+    "": "aliases calls members loaders datasets wrappers handles reopening spellings stages traits"
+    " generators devices",
+    "loaders.x": "like parameters defaults ignores builds iterates options"
+    " configured also also-if tolerates renames threads worker-init overwrites sends chains",
+    "datasets.x": "like parameters iterable shards subsets hooks idle copies adds replaces sets"
+    " makes composes caches whole yields splits split-hooks stages stage-hooks appends extends repeats remedy",
     "wrappers.x": "parameters",
+    "stages.x": "loaders datamodule before-epoch after-epoch",
+    "generators.x": "classes attributes shared reseeds composers chance always by-default since replaced-by"
+    " remedy",
+    "devices.x": "like parameters arguments gpu-names cpu-if",
     "handles.x": "name calls fork race pickle wraps when parts plain loads exclusive fragile state",
     "handles.x.when": "argument position equals suffix contains-any",
 }

@@ -17,6 +17,7 @@ from dslint.analysis.language.machine import Machine
 from dslint.analysis.loading.budget import DEFINITION, SCRIPT, Budget
 from dslint.analysis.loading.cutoffs import CutOffs
 from dslint.analysis.loading.datasets import Datasets
+from dslint.analysis.loading.generators import Generators
 from dslint.analysis.loading.loaders import Loaders
 from dslint.analysis.loading.staleness import Staleness
 from dslint.analysis.loading.workers import WorkerRuns
@@ -37,6 +38,7 @@ class Interpreter(Machine):
 
         self.cut_offs: CutOffs = CutOffs(self)
         self.datasets: Datasets = Datasets(self)
+        self.generators: Generators = Generators(self)
         self.loaders: Loaders = Loaders(self)
         self.staleness: Staleness = Staleness(self)
         self.workers: WorkerRuns = WorkerRuns(self)

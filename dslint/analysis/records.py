@@ -131,6 +131,7 @@ class Unsharded(NamedTuple):
     name: str
     span: Location
     shuffled: Location | None
+    remedy: str = ""
 
 
 Seed = Literal["entropy", "constant", "worker-id", "varies"]
@@ -145,6 +146,8 @@ class Draw(NamedTuple):
     seeded: Location
     drawn: Location | None
     holder: Holder | None
+    remedy: str = ""
+    """For a generator inside a library's transform, how that library has it seeded."""
 
 
 class LostWrite(NamedTuple):

@@ -77,6 +77,14 @@ class Processes(Domain):
 
     def methods(self, context: Value) -> tuple[StartMethod, ...] | None:
         """The start methods that the code selects for a loader; None if it may leave the default."""
+        spawning = self.tables.members["by-value-contexts"]
+        chosen = {"spawn" if name in spawning else name for name in self.chosen(context)}
+        if not chosen <= set(START_METHODS):
+            return None
+        return tuple(method for method in START_METHODS if method in chosen)
+
+    def chosen(self, context: Value) -> set[str | None]:
+        """The names of the contexts that a loader may use. None stands for one that is not known."""
         chosen: set[str | None] = set()
         for given in possibilities(context) or [NONE]:
             known = self.vm.conditions.presumed(given)
@@ -86,9 +94,7 @@ class Processes(Domain):
                 chosen |= self._names(known)
             else:
                 chosen |= self._names(self.state.read(self.state.process, START_METHOD))
-        if not chosen <= set(START_METHODS):
-            return None
-        return tuple(method for method in START_METHODS if method in chosen)
+        return chosen
 
     def _names(self, method: Value) -> set[str | None]:
         # A method that is set only sometimes is set where it matters: `if not set yet`, `if Linux`.

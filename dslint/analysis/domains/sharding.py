@@ -29,6 +29,8 @@ class WorkSplit(Notes):
     def __init__(self) -> None:
         self.stream: tuple[str, Location] | None = None
         """The outermost iterable dataset: its name and its `__iter__`."""
+        self.remedy = ""
+        """How the library of its source splits a stream."""
         self.is_endless = False
         self.has_unseen_source = False
         self._taint = 0
@@ -92,7 +94,7 @@ class WorkSplit(Notes):
         is_drawn = is_random and (self.is_endless or not self._walks_data)
         if is_drawn or self._taint & FROM_FOREIGN_STREAM or not (self._walks_data or self._counts):
             return None
-        return Unsharded(*self.stream, None)
+        return Unsharded(*self.stream, None, self.remedy)
 
 
 class Sharding(Domain):

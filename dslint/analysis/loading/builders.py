@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from dslint.analysis.core.arguments import Arguments
-from dslint.analysis.core.choices import choose, options_of, possibilities, present
+from dslint.analysis.core.choices import choose, either, options_of, possibilities, present
 from dslint.analysis.core.values import (
     FROM_UNSEEN,
     MISSING,
@@ -42,6 +43,8 @@ def builder_method(
     """A method of an object that builds its own loaders, such as Hugging Face's Trainer."""
     for base in owner.lineage:
         kind = vm.program.libraries.loaders.get(base.name) if isinstance(base, External) else None
+        if kind and name in kind.chains:
+            return owner
         if kind and name in kind.builds:
             return _build(vm, owner, kind, kind.builds[name], arguments)
         if kind and (hook := kind.iterates.get(name)):
@@ -49,8 +52,19 @@ def builder_method(
             given = arguments.get(0, kind.builds.get(hook, ""))
             passed = Arguments(given) if given and _has_object(given) else Arguments()
             start_all(vm, vm.calls.call(vm.attributes.get(owner, hook, span), passed, span), span)
+            if (second := kind.also.get(name)) and _asks_for_second(vm, owner, kind, second):
+                start_all(vm, vm.calls.call(vm.attributes.get(owner, second, span), Arguments(), span), span)
             return Unknown(FROM_UNSEEN)
     return None
+
+
+def _asks_for_second(vm: Interpreter, owner: Instance, kind: LoaderKind, builder: str) -> bool:
+    """Whether it has the data for a second loader, and a setting that may turn that on."""
+    if all(item is NONE for item in possibilities(vm.state.read(owner, kind.builds.get(builder, "")))):
+        return False
+    settings = [item for path in kind.also_if for item in possibilities(_look_up(vm, owner, path)[0])]
+    known = map(vm.conditions.presumed, settings)
+    return not kind.also_if or any(value is None or value.value not in (None, False, "no") for value in known)
 
 
 def _has_object(value: Value) -> bool:
@@ -61,21 +75,51 @@ def _build(vm: Interpreter, owner: Instance, kind: LoaderKind, source: str, give
     dataset = given.get(0, source) or NONE
     if dataset is NONE:
         dataset = present(vm.state.read(owner, source))
+    if kind.configured:
+        return vm.state.each(dataset, partial(_from_options, vm, owner, kind))
+    if isinstance(dataset, Mapping) and dataset.slots:  # several datasets, each with its name
+        dataset = present(either(dataset.slots.values()))
     arguments = Arguments(Unknown(FROM_UNSEEN) if dataset in (MISSING, NONE) else dataset)
     for option, path in kind.options.items():
-        value: Value = owner
-        for name in path.split("."):
-            for holder in possibilities(value):
-                if isinstance(holder, Instance) and name in holder.writes:
-                    arguments.spans[option] = holder.writes[name].span
-            value = choose(
-                (guard, _setting(vm, item, name, is_own=item is owner)) for guard, item in options_of(value)
-            )
+        value, written = _look_up(vm, owner, path)
+        if written:
+            arguments.spans[option] = written
         if value is not MISSING:
             arguments.named[option] = value
+    return _loader(vm, owner, kind, arguments)
+
+
+def _loader(vm: Interpreter, owner: Instance, kind: LoaderKind, arguments: Arguments) -> Instance:
     loader = Instance(vm.externals.named(TORCH_LOADER), owner.span)
     vm.loaders.initialise(loader, LoaderKind(defaults=kind.defaults), arguments, owner.span)
     return loader
+
+
+def _from_options(vm: Interpreter, owner: Instance, kind: LoaderKind, given: Value) -> Value:
+    if vm.loaders.is_loader(given):
+        return given
+    arguments = Arguments()
+    vm.mappings.spread(given if isinstance(given, Mapping) else Unknown(FROM_UNSEEN), arguments)
+    for name, value in arguments.named.items():
+        # An option that is itself a dict describes an object, which a registry makes.
+        arguments.named[name] = vm.state.each(
+            value, lambda item: Unknown(FROM_UNSEEN) if isinstance(item, Mapping) else item
+        )
+    return _loader(vm, owner, kind, arguments)
+
+
+def _look_up(vm: Interpreter, owner: Instance, path: str) -> tuple[Value, Location | None]:
+    """A dotted attribute, and where it was set."""
+    value: Value = owner
+    written = None
+    for name in path.split("."):
+        for holder in possibilities(value):
+            if isinstance(holder, Instance) and name in holder.writes:
+                written = holder.writes[name].span
+        value = choose(
+            (guard, _setting(vm, item, name, is_own=item is owner)) for guard, item in options_of(value)
+        )
+    return value, written
 
 
 def _setting(vm: Interpreter, holder: Value, name: str, *, is_own: bool) -> Value:

@@ -141,13 +141,21 @@ class Survey:
             if (only_shuffles and is_split) or has_no_epochs or is_reseeded:
                 continue
             holder = holders.get(generator)
+            library = self.vm.program.libraries.generators.get(generator.name)
             if seeding.in_worker:
                 yield Draw("worker", seeding.kind, seeding.span, drawn, None)
             else:
                 origin: Literal["sent", "imported", "global"] = (
                     "sent" if holder else "imported" if generator.at_import else "global"
                 )
-                yield Draw(origin, seeding.kind, generator.made or seeding.span, drawn, holder)
+                yield Draw(
+                    origin,
+                    seeding.kind,
+                    generator.made or seeding.span,
+                    drawn,
+                    holder,
+                    library.remedy if library else "",
+                )
         for value, holder in holders.items():
             role = self.vm.externals.role_of(value)
             if (

@@ -29,7 +29,7 @@ from dslint.analysis.core.values import (
     text_of,
 )
 from dslint.analysis.domains.sharding import WorkSplit
-from dslint.analysis.loading import builders, chains
+from dslint.analysis.loading import builders, cached, chains, pipelines
 from dslint.analysis.loading.part import Part
 from dslint.diagnostic import Location
 from dslint.libraries import DatasetKind
@@ -66,12 +66,12 @@ class Datasets(Part):
         if any(kind.iterable for kind in self.kinds(dataset.lineage)):
             return True
         return (
-            self._defines(dataset, "__iter__")
-            and not self._defines(dataset, "__getitem__")
+            self.defines(dataset, "__iter__")
+            and not self.defines(dataset, "__getitem__")
             and not self.is_dataset(dataset)
         )
 
-    def _defines(self, instance: Instance, name: str) -> bool:
+    def defines(self, instance: Instance, name: str) -> bool:
         return any(isinstance(base, Class) and name in base.slots for base in instance.lineage)
 
     def on_instance(self, instance: Instance, copy_of: Instance | None) -> None:
@@ -104,6 +104,9 @@ class Datasets(Part):
         wrapper = self.tables.wrappers.get(base.name) if kind is None else kind
         if wrapper is None or self.vm.externals.is_bare(base):
             return False
+        if kind and kind.stages:
+            pipelines.keep_stages(self.vm, instance, kind.stages, arguments, span)
+            return True
         names = wrapper.parameters
         placed = names[: names.index(_BY_NAME)] if _BY_NAME in names else names
         given = [
@@ -117,11 +120,14 @@ class Datasets(Part):
                     if name == "datasets" and not (kind and kind.iterable)
                     else value
                 )
+                if kind and kind.composes and name == "transform":
+                    kept = chains.composed(self.vm, kind.composes, kept, arguments.spans.get(name, span))
                 self.vm.store(instance, name, present(kept), span)
                 instance.handed.append(name)
         instance.handed += [name for name in names if name not in instance.handed]
         if kind:
             instance.handed = [name for name in instance.handed if name not in kind.idle]
+        self.vm.generators.initialise(instance, arguments, span)
         return True
 
     def _listed(self, datasets: Value, span: Location) -> Value:
@@ -161,7 +167,7 @@ class Datasets(Part):
         if not isinstance(value, Instance):
             return False
         return self.is_dataset(value) or (
-            self._defines(value, "__getitem__") and not self._defines(value, "__call__")
+            self.defines(value, "__getitem__") and not self.defines(value, "__call__")
         )
 
     def fetch(self, dataset: Value, span: Location) -> Value:
@@ -195,7 +201,8 @@ class Datasets(Part):
 
     def _unwrap(self, instance: Instance, key: Value, span: Location) -> Value:
         vm = self.vm
-        shards = any(kind.shards for kind in self.kinds(instance.lineage))
+        kinds = self.kinds(instance.lineage)
+        shards = any(kind.shards for kind in kinds)
         if shards:
             vm.events.on_yield(Unknown(FROM_FOREIGN_STREAM))
         if instance in self._unwrapping or not self.is_dataset(instance):
@@ -204,12 +211,15 @@ class Datasets(Part):
         try:
             held = self.held(instance)
             samples = [self.fetch(value, span) for value in held if self._is_source(value)]
-            for hook in (hook for kind in self.kinds(instance.lineage) for hook in kind.hooks):
+            samples += filter(None, [pipelines.own_item(vm, instance, kind, span) for kind in kinds])
+            for hook in (hook for kind in kinds for hook in kind.hooks):
                 samples += filter(None, [vm.calls.call_dunder(instance, hook, span, key)])
             if tensors := [vm.devices.derive([value], span) for value in held if isinstance(value, Tensor)]:
                 samples.append(Sequence("tuple", tensors))
             sample = either(samples) if samples else Unknown(key.taint | FROM_UNSEEN | FROM_FOREIGN_STREAM)
-            sample = self._transform(held, sample, span)
+            pipelines.passed_on(vm, kinds, sample)
+            sample = self._transform(held + cached.remaining_steps(vm, instance, kinds), sample, span)
+            pipelines.passed_on(vm, kinds, sample)
             if shards:
                 return Unknown(vm.library.consume([sample], span) | FROM_UNSEEN | FROM_FOREIGN_STREAM)
             return sample
@@ -227,18 +237,20 @@ class Datasets(Part):
 
     def inherited_call(self, instance: Instance, arguments: Arguments, span: Location) -> Value:
         vm = self.vm
+        if vm.worker:
+            vm.generators.draw(instance, span)
         if (
             vm.worker
             and instance.handed
             and instance not in self._unwrapping
-            and not self._defines(instance, "forward")
+            and not self.defines(instance, "forward")
         ):
             sample = next(iter(arguments.values()), NONE)
             result = vm.summaries.call(
                 instance, Arguments(sample=sample), partial(self._compose, instance, sample, span)
             )
             return result or Unknown(FROM_UNSEEN)
-        if vm.devices.is_module(instance) or self._defines(instance, "forward"):
+        if vm.devices.is_module(instance) or self.defines(instance, "forward"):
             return vm.devices.forward(instance, arguments, span)
         return vm.calls.unknown(arguments, span)
 
@@ -265,6 +277,7 @@ class Datasets(Part):
         ):
             split = vm.worker.of(WorkSplit)
             split.stream = split.stream or (instance.cls.name, own.span)
+            pipelines.note_own_stream(vm, instance, self.kinds(instance.lineage))
         iterator = vm.calls.call_dunder(instance, "__iter__", span)
         if iterator is instance:
             return vm.calls.call_dunder(instance, "__next__", span) or Unknown(FROM_UNSEEN)
@@ -278,7 +291,7 @@ class Datasets(Part):
                 self._unwrapping.pop()
         if vm.loaders.is_loader(instance):
             return vm.loaders.start(instance, span)
-        if self.is_dataset(instance) or self._defines(instance, "__getitem__"):
+        if self.is_dataset(instance) or self.defines(instance, "__getitem__"):
             return self.get_item(instance, number(FROM_INDEX), span)
         return Unknown(FROM_UNSEEN | FROM_FOREIGN_STREAM)
 
@@ -319,6 +332,8 @@ class Datasets(Part):
         if name in ("__setattr__", "register_buffer", "add_module") and (key := text_of(arguments.get(0))):
             self.vm.store(instance, key, arguments.get(1) or MISSING, span)
             return NONE
-        return chains.method(self.vm, instance, name, arguments, span) or builders.builder_method(
-            self.vm, instance, name, arguments, span
+        return (
+            chains.method(self.vm, instance, name, arguments, span)
+            or builders.builder_method(self.vm, instance, name, arguments, span)
+            or self.vm.generators.method(instance, name, arguments, span)
         )

@@ -27,6 +27,8 @@ from dslint.analysis.core.values import (
 from dslint.analysis.domains.devices import DEFAULT_DEVICE
 from dslint.analysis.domains.processes import Context
 from dslint.analysis.domains.randomness import Random
+from dslint.analysis.loading import variants
+from dslint.analysis.loading.by_value import as_sent
 from dslint.analysis.loading.part import Part
 from dslint.analysis.loading.repeats import WorkerSummary
 from dslint.analysis.loading.tracing import trace
@@ -83,24 +85,34 @@ class Loaders(Part):
         count = Unknown(FROM_UNSEEN) if is_open else Const(0)
         options["num_workers"] = or_else(options.get("num_workers", MISSING), count)
         options.setdefault("dataset", Unknown(FROM_UNSEEN))
+        has_threads = variants.adjust(self.vm, loader, kind, options, span, is_open=is_open)
         for name, value in options.items():
             self.vm.store(loader, name, or_else(value, NONE), arguments.spans.get(name, span))
         self.built[loader] = Built(loader.span, self.state.path)
         self.vm.cut_offs.loader_built(loader.span)
+        spared = tuple(_NEEDS_WORKERS) if has_threads else kind.tolerates
         for guard, item in options_of(self.option(loader, "num_workers")):
             _, without_workers = self.vm.conditions.test(item)
             default = self.vm.conditions.presumed(item)
             if without_workers is not None and default and default.value == 0:
                 is_certain = not (isinstance(item, Unknown) and item.is_guess)
-                check = partial(self._note_idle_options, loader, arguments.spans, span, is_certain=is_certain)
+                check = partial(
+                    self._note_idle_options, loader, arguments.spans, span, spared, is_certain=is_certain
+                )
                 self.state.attempt(guard | without_workers, check)
 
     def _note_idle_options(
-        self, loader: Instance, spans: dict[int | str, Location], site: Location, *, is_certain: bool
+        self,
+        loader: Instance,
+        spans: dict[int | str, Location],
+        site: Location,
+        spared: tuple[str, ...],
+        *,
+        is_certain: bool,
     ) -> None:
         for name, neutral in _NEEDS_WORKERS.items():
             given = possibilities(self.option(loader, name))
-            if all(self._is_set(value, neutral) for value in given):
+            if name not in spared and all(self._is_set(value, neutral) for value in given):
                 self.idle_options.append(
                     IdleOption(name, spans.get(name, site), site, spans.get("num_workers"), is_certain)
                 )
@@ -255,6 +267,7 @@ class Loaders(Part):
         is_traced = is_whole and not worker.is_cut_off
         methods = vm.processes.methods(self.option(loader, "multiprocessing_context"))
         record = LoaderRecord(site, True, datasets, workers, methods, at_import, worker.contents)
+        record = as_sent(vm, record, self.option(loader, "multiprocessing_context"))
         options = self._options(loader, runs_again=runs_again)
         self.records.append(record._replace(options=options, classes=classes, is_traced=is_traced))
         return self.records[-1], worker

@@ -10,7 +10,7 @@ from dslint.analysis.core.values import Class, Const, Instance, Mapping, Sequenc
 if TYPE_CHECKING:
     from dslint.analysis.interpreter import Interpreter
 
-_WRAPPED = ("dataset", "datasets")
+_WRAPPED = ("dataset", "datasets", "datapipe")
 
 
 class Trace(NamedTuple):

@@ -31,6 +31,7 @@ from dslint.analysis.domains.randomness import Random
 from dslint.analysis.domains.resources import Resource
 from dslint.analysis.domains.sharding import WorkSplit
 from dslint.analysis.loading.part import Part
+from dslint.analysis.models import properties
 from dslint.analysis.models.registry import ROLES
 from dslint.analysis.models.roles import Call
 from dslint.diagnostic import Location
@@ -134,7 +135,7 @@ class Library(Part):
     def attribute(self, owner: Value, name: str, span: Location) -> Value | None:
         vm = self.vm
         if isinstance(owner, Instance):
-            return vm.devices.module_attribute(owner, name, span)
+            return vm.devices.module_attribute(owner, name, span) or properties.attribute(vm, owner, name)
         if isinstance(owner, (Tensor, Device)):
             return vm.devices.attribute(owner, name, span)
         if isinstance(owner, Resource):

@@ -1,7 +1,17 @@
 """Every role, by the name that the tables give it."""
 
-from dslint.analysis.models import config_files
-from dslint.analysis.models.frameworks import accelerate, click, datasets, hydra, lightning, pandas, torch
+from dslint.analysis.models import config_files, placement
+from dslint.analysis.models.frameworks import (
+    accelerate,
+    click,
+    datasets,
+    hydra,
+    lightning,
+    loky,
+    monai,
+    pandas,
+    torch,
+)
 from dslint.analysis.models.roles import Role
 from dslint.analysis.models.stdlib import (
     builtins,
@@ -16,5 +26,17 @@ from dslint.analysis.models.stdlib import (
 )
 
 _STDLIB = (builtins, files, functions, iterators, multiprocessing, options, paths, pickle, random)
-_FRAMEWORKS = (accelerate, click, config_files, datasets, hydra, lightning, pandas, torch)
+_FRAMEWORKS = (
+    accelerate,
+    click,
+    config_files,
+    datasets,
+    hydra,
+    lightning,
+    loky,
+    monai,
+    pandas,
+    placement,
+    torch,
+)
 ROLES: dict[str, Role] = {name: role for model in _STDLIB + _FRAMEWORKS for name, role in model.ROLES.items()}

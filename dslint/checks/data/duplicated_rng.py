@@ -65,7 +65,8 @@ def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
                 if is_shared
                 else "workers draw the same random numbers in every epoch",
                 draw.seeded,
-                help=(
+                help=draw.remedy
+                or (
                     "use the global generators, which torch seeds in each worker, "
                     "or seed from `get_worker_info().seed`"
                 ),

@@ -21,14 +21,14 @@ def check(seen: Observations, configured: Methods) -> Iterator[Diagnostic]:
     for loader in with_workers(seen):
         if loader.workers.number == 1 or loader.contents.unsharded is None:
             continue
-        name, span, shuffled = loader.contents.unsharded
+        name, span, shuffled, remedy = loader.contents.unsharded
         common = Diagnostic(
             RULE.code,
             RULE.name,
             severity(loader),
             f"every worker yields all of `{name}`",
             span,
-            help="use `get_worker_info()` in `__iter__` to give each worker a share of its own",
+            help=remedy or "use `get_worker_info()` in `__iter__` to give each worker a share of its own",
             label="the same in every worker",
             detail="Each item silently comes once from each worker.",
             start_methods=in_play(loader, configured),

@@ -6,10 +6,12 @@ from dslint.analysis.core.arguments import Arguments
 from dslint.analysis.core.values import (
     FROM_UNSEEN,
     NONE,
+    Instance,
     Sequence,
     Unknown,
     Value,
 )
+from dslint.analysis.models.placement import device_of, move_modules
 from dslint.analysis.models.roles import Call, Role
 
 
@@ -18,6 +20,14 @@ def _pass_through(call: Call) -> Value:
     if call.arguments.more_positional or not given:
         return Unknown(FROM_UNSEEN)
     return given[0] if len(given) == 1 else Sequence("tuple", given)
+
+
+def _prepare(call: Call) -> Value:
+    vm, owner = call.vm, call.argument(0)
+    # Either can say that a module is to stay where it is.
+    if isinstance(owner, Instance) and "device_placement" not in (*owner.slots, *call.arguments.named):
+        move_modules(call, device_of(vm, owner), call.arguments.positional[1:])
+    return _pass_through(call)
 
 
 def _fork_ranks(call: Call) -> Value:
@@ -31,4 +41,4 @@ def _fork_ranks(call: Call) -> Value:
     return NONE
 
 
-ROLES: dict[str, Role] = {"passes-through": _pass_through, "fork-ranks": _fork_ranks}
+ROLES: dict[str, Role] = {"passes-through": _pass_through, "prepares": _prepare, "fork-ranks": _fork_ranks}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from dslint.analysis.core.arguments import Arguments
@@ -18,8 +20,10 @@ from dslint.analysis.core.values import (
     Unknown,
     Value,
     text_of,
+    tick,
 )
 from dslint.analysis.loading.builders import keep_arguments, start_all
+from dslint.analysis.models.properties import ATTACHED
 from dslint.analysis.models.roles import Call, Role
 from dslint.libraries import Stage
 
@@ -30,7 +34,9 @@ if TYPE_CHECKING:
 def _keep_options(call: Call) -> Value:
     made = Instance(call.vm.externals.named(call.name), call.span)
     made.is_unread = call.arguments.more_named
-    keep_arguments(call.vm, made, (), call.arguments, call.span)
+    kind = call.vm.program.libraries.devices.get(call.name)
+    names = kind.parameters[: len(call.arguments.positional)] if kind else ()
+    keep_arguments(call.vm, made, names, call.arguments, call.span)
     return made
 
 
@@ -78,13 +84,69 @@ def _run_stage(call: Call) -> Value:
         for name, passed in (("prepare_data", Arguments()), ("setup", Arguments(Const(stage)))):
             for owner in (data, model):
                 _hook(call, owner, name, passed)
+        started: dict[str, Value] = {}
         for loaders, (_, hook) in zip(given, wanted, strict=True):
             if hook == "val_dataloader" and _never_validates(vm, model):
                 continue
             if loaders is NONE:
                 loaders = _hook(call, data if _defines(vm, data, hook) else model, hook, Arguments())
+            started[hook] = loaders
             start_all(vm, loaders, call.span)
+        if kind.before_epoch or kind.after_epoch:
+            _later_epochs(call, kind, model, data, started)
     return Unknown(FROM_UNSEEN)
+
+
+def _later_epochs(call: Call, kind: Stage, model: Value, data: Value, loaders: dict[str, Value]) -> None:
+    """The first epoch's workers start before any of these hooks has run."""
+    vm, trainer = call.vm, call.argument(0)
+    if not isinstance(trainer, Instance):
+        return
+    epochs = vm.conditions.presumed(vm.state.read(trainer, "max_epochs"))
+    reloads = vm.state.read(trainer, "reload_dataloaders_every_n_epochs")
+    keeps = reloads is MISSING or ((every := vm.conditions.presumed(reloads)) and not every.value)
+    if (epochs and epochs.value == 1) or not keeps or trainer.is_unread:
+        return
+    listed = possibilities(vm.state.read(trainer, "callbacks"))
+    callbacks = [
+        callback
+        for item in listed
+        for callback in (vm.containers.elements(item).items if isinstance(item, Sequence) else [item])
+    ]
+    known = {"trainer": trainer, "datamodule": data, **loaders}
+
+    def run_hooks(names: tuple[str, ...]) -> None:
+        with _attached([trainer, model, data], known):
+            for name in names:
+                for callback in callbacks:
+                    _hook(call, callback, name, Arguments(trainer, model))
+                _hook(call, model, name, Arguments())
+
+    vm.loops.append(tick())
+    try:
+        run_hooks(kind.before_epoch)
+        run_hooks(kind.after_epoch)
+        vm.events.on_rounds()
+        for started in loaders.values():
+            start_all(vm, started, call.span)
+        vm.events.on_next_round()
+    finally:
+        vm.loops.pop()
+
+
+@contextmanager
+def _attached(owners: list[Value], attributes: dict[str, Value]) -> Iterator[None]:
+    """Let hooks find the trainer and its data, without making these part of what workers are sent."""
+    held = Mapping()
+    held.slots.update((name, value) for name, value in attributes.items() if value is not NONE)
+    objects = [item for owner in owners for item in possibilities(owner) if isinstance(item, Instance)]
+    for item in objects:
+        item.slots[ATTACHED] = held
+    try:
+        yield
+    finally:
+        for item in objects:
+            item.slots.pop(ATTACHED, None)
 
 
 def _save_arguments(call: Call) -> Value:

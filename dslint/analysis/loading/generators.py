@@ -1,0 +1,125 @@
+"""Library transforms that draw from generators of their own, which torch does not seed."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from dslint.analysis.core.arguments import Arguments
+from dslint.analysis.core.choices import options_of, or_else, possibilities
+from dslint.analysis.core.values import (
+    FROM_FRESH_SEED,
+    MISSING,
+    NONE,
+    Const,
+    External,
+    Instance,
+    Value,
+    number,
+)
+from dslint.analysis.domains.randomness import SEED, Draws, Random, Seeding
+from dslint.analysis.loading.requirements import rules_out
+from dslint.diagnostic import Location
+from dslint.libraries import GeneratorKind
+
+if TYPE_CHECKING:
+    from dslint.analysis.interpreter import Interpreter
+
+
+class Generators:
+    def __init__(self, vm: Interpreter) -> None:
+        self.vm = vm
+        self._shared: dict[GeneratorKind, Random] = {}
+        self._kinds: dict[Value, tuple[str, GeneratorKind] | None] = {}
+
+    def kind(self, owner: Value) -> tuple[str, GeneratorKind] | None:
+        """The library class that gives an object a generator, with what is known of that."""
+        if not isinstance(owner, Instance):
+            return None
+        if owner.cls not in self._kinds:
+            program = self.vm.program
+            found = (
+                (base.name, kind)
+                for base in owner.lineage
+                if isinstance(base, External) and (kind := program.libraries.generators.get(base.name))
+                if kind.attributes and not rules_out(program, base.name, kind.since, kind.replaced_by)
+            )
+            self._kinds[owner.cls] = next(found, None)
+        return self._kinds[owner.cls]
+
+    def initialise(self, owner: Instance, arguments: Arguments, span: Location) -> None:
+        if not (found := self.kind(owner)):
+            return
+        name, kind = found
+        if name in kind.composers or not kind.shared:
+            self._give(owner, kind, self._new(name, arguments.named.get("seed"), span))
+
+    def _new(self, name: str, seed: Value | None, span: Location) -> Random:
+        generator = Random(name, span, at_import=not self.vm.state.main_only)
+        self.vm.randomness.seed(generator, seed, span)
+        return generator
+
+    def _of_class(self, name: str, kind: GeneratorKind, span: Location) -> Random:
+        """A class attribute: made when the library is imported, and not sent with an object."""
+        if kind not in self._shared:
+            generator = self._shared[kind] = Random(name, span, at_import=True)
+            generator.born = 0
+            generator.slots[SEED] = Seeding("entropy", span, in_worker=False)
+        return self._shared[kind]
+
+    def _held_by(self, owner: Instance, name: str, kind: GeneratorKind) -> Value:
+        own = self.vm.state.read(owner, kind.attributes[0])
+        return or_else(own, self._of_class(name, kind, owner.span)) if kind.shared else own
+
+    def _give(
+        self, owner: Instance, kind: GeneratorKind, generator: Random, above: tuple[Instance, ...] = ()
+    ) -> None:
+        """Set the generator of a transform, and of those that it composes."""
+        vm = self.vm
+        if vm.worker:
+            # As for a generator that is seeded in place, one path that does it is enough.
+            before = possibilities(vm.state.read(owner, kind.attributes[0]))
+            vm.worker.of(Draws).reseeded.update(old.made for old in before if isinstance(old, Random))
+        for attribute in kind.attributes:
+            vm.state.write(owner, attribute, generator)
+        for inner in vm.datasets.held(owner):
+            found = self.kind(inner)
+            if isinstance(inner, Instance) and found and found[1] is kind and inner not in (owner, *above):
+                self._give(inner, kind, generator, (owner, *above))
+                if kind.shared and kind.reseeds:  # an override passes the seed on to what the transform holds
+                    seed = Arguments(seed=number(FROM_FRESH_SEED) if vm.worker else NONE)
+                    vm.calls.method(inner, kind.reseeds[0], seed, generator.made or owner.span)
+
+    def attribute(self, owner: Instance, name: str) -> Value | None:
+        found = self.kind(owner)
+        if found and name in found[1].attributes and (held := self._held_by(owner, *found)) is not MISSING:
+            return held
+        return None
+
+    def method(self, owner: Instance, name: str, arguments: Arguments, span: Location) -> Value | None:
+        found = self.kind(owner)
+        if not found or name not in found[1].reseeds:
+            return None
+        given = [item for value in arguments.values() for item in possibilities(value)]
+        seed = next((value for value in arguments.values() if value is not NONE), None)
+        generator = next((item for item in given if isinstance(item, Random)), None)
+        self._give(owner, found[1], generator or self._new(found[0], seed, span))
+        return owner
+
+    def draw(self, owner: Instance, span: Location) -> None:
+        """A worker calls a transform."""
+        vm = self.vm
+        if (found := self.kind(owner)) and self._is_random(owner, *found):
+            for guard, item in options_of(self._held_by(owner, *found)):
+                if isinstance(item, Random):
+                    vm.state.attempt(guard, partial(vm.randomness.draw, item, "", Arguments(), span))
+
+    def _is_random(self, owner: Instance, name: str, kind: GeneratorKind) -> bool:
+        given = self.vm.state.read(owner, kind.chance)
+        if given is MISSING:
+            return kind.matches(name, kind.always) or kind.matches(name, kind.by_default)
+        known = self.vm.conditions.presumed(given)
+        chance = known.value if isinstance(known, Const) and isinstance(known.value, int | float) else None
+        if kind.matches(name, kind.always):
+            return chance != 0
+        return chance is not None and 0 < chance < 1
