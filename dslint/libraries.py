@@ -488,4 +488,4 @@ def _hint(word: str, known: Iterable[str]) -> str:
     choices = sorted(known)
     if nearest := get_close_matches(word, choices, n=1):
         return f"; did you mean `{nearest[0]}`?"
-    return f"; expected one of {', '.join(choices)}" if 0 < len(choices) <= 15 else ""
+    return f"; expected one of {', '.join(choices)}" if 0 < len(choices) <= 30 else ""

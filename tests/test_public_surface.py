@@ -45,7 +45,8 @@ LIBRARY_KEYS = {
     "loaders.x": "like parameters defaults ignores builds iterates options"
     " configured also also-if tolerates renames threads worker-init overwrites sends chains",
     "datasets.x": "like parameters iterable shards subsets hooks idle copies adds replaces sets"
-    " makes composes caches whole yields splits split-hooks stages stage-hooks appends extends repeats remedy",
+    " makes composes caches whole yields splits split-hooks stages stage-hooks"
+    " appends extends repeats remedy",
     "wrappers.x": "parameters",
     "stages.x": "loaders datamodule before-epoch after-epoch",
     "generators.x": "classes attributes shared reseeds composers chance always by-default since replaced-by"

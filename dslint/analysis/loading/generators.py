@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from dslint.analysis.core.arguments import Arguments
-from dslint.analysis.core.choices import options_of, or_else, possibilities
+from dslint.analysis.core.choices import options_of, possibilities, present
 from dslint.analysis.core.values import (
     FROM_FRESH_SEED,
     MISSING,
@@ -69,7 +69,8 @@ class Generators:
 
     def _held_by(self, owner: Instance, name: str, kind: GeneratorKind) -> Value:
         own = self.vm.state.read(owner, kind.attributes[0])
-        return or_else(own, self._of_class(name, kind, owner.span)) if kind.shared else own
+        # One that got its own on some path most likely has it wherever it is called.
+        return self._of_class(name, kind, owner.span) if kind.shared and own is MISSING else present(own)
 
     def _give(
         self, owner: Instance, kind: GeneratorKind, generator: Random, above: tuple[Instance, ...] = ()

@@ -89,6 +89,24 @@ ALBUMENTATIONS = {
         RNG,
         "def augment(image):\n    return A.Compose([A.D4()]<<, seed=3|>>)(image=image)" + applied("augment"),
     ),
+    "seeded-if-composed": (
+        RNG,
+        "class Seeds(Applies):\n    def __getitem__(self, i):\n"
+        "        if isinstance(self.transform, A.BaseCompose):\n"
+        "            <<pass|self.transform.set_random_seed(np.random.randint(99))>>\n"
+        "        return self.transform(image=i)" + main("run(Seeds(A.Compose([A.D4()])))"),
+    ),
+    "rebuilt-in-worker": (
+        RNG,
+        "def make():\n    return A.Compose([A.D4()])\n"
+        "def start(worker):\n    <<pass|get_worker_info().dataset.transform = make()>>"
+        + applied("make()", "worker_init_fn=start"),
+    ),
+    "own-transform": (
+        RNG,
+        "class Fade(A.ImageOnlyTransform):\n    def __init__(self, p):\n        super().__init__(p=p)"
+        + applied("A.Compose([Fade(<<0.5|1.0>>)])"),
+    ),
     "main-process-only": (
         RNG,
         main("crop = A.Compose([A.D4()])", "crop(image=1)", "run(<<Applies|Holds>>(crop))"),
@@ -143,6 +161,32 @@ MONAI = {
         "class Paired(Holds):\n    def __getitem__(self, i):\n"
         "        self.held.set_random_state(seed=<<0|np.random.randint(99)>>)\n        return self.held(i)"
         + main("run(Paired(M.Compose([M.RandFlip()])))"),
+    ),
+    "seeded-if-it-can-be": (
+        RNG,
+        "def start(worker):\n    info = get_worker_info()\n    step = info.dataset.transform\n"
+        "    if isinstance(step, M.Randomizable):\n        <<pass|step.set_random_state(info.seed)>>"
+        + applied("M.RandFlip()", "worker_init_fn=start"),
+    ),
+    "inside-a-namespace": (
+        RNG,
+        "import types\nclass Configured(Holds):\n"
+        "    def __getitem__(self, i):\n        return self.held.step(i)"
+        + main(f"run(Configured(types.SimpleNamespace(step=M.Compose([M.RandFlip()]))), {MONAI_LOADER})"),
+    ),
+    "optional-step": (
+        RNG,
+        main(
+            "steps = [M.LoadImage()]",
+            "if elsewhere.augment:\n    steps.append(M.RandFlip())",
+            f"run(monai.data.CacheDataset([1], M.Compose(steps) if elsewhere.on else None), {MONAI_LOADER})",
+        ),
+    ),
+    "under-lightning": (
+        RNG,
+        "class Model(L.LightningModule):\n    def train_dataloader(self):\n"
+        f"        return {MONAI_LOADER}(Applies(M.Compose([M.RandFlip()])), num_workers=1)"
+        + main("L.Trainer().fit(Model())"),
     ),
     "cached-prefix": (
         CUDA,
@@ -236,6 +280,26 @@ WEBDATASET = {
         main(f"run(wds.DataPipeline({SHARDS}<<|, wds.shuffle(9)>>).with_epoch(99))"),
     ),
     "around-a-split-dataset": (UNSHARDED, piped("wds.<<SimpleShardList|WebDataset>>('a.tar'), wds.map(abs)")),
+    "share-taken-at-start": (
+        UNSHARDED,
+        "def start(worker):\n    shards = get_worker_info().dataset.pipeline[0]\n"
+        "    shards.urls = shards.urls[<<0|worker>>::2]"
+        + main(f"run(wds.DataPipeline({SHARDS}), worker_init_fn=start)"),
+    ),
+    "made-in-worker": (
+        UNSHARDED,
+        "class Shards(IterableDataset):\n    def __iter__(self):\n"
+        "        urls = elsewhere.URLS[<<0|get_worker_info().id>>::2]\n"
+        "        for shard in wds.DataPipeline(wds.SimpleShardList(urls)):\n            yield shard"
+        + main("run(Shards())"),
+    ),
+    "after-the-loader": (
+        UNSHARDED,
+        main(
+            f"data = wds.DataPipeline({SHARDS}<<|, wds.split_by_worker>>)",
+            "list(wds.DataPipeline(wds.WebLoader(data, num_workers=2), wds.map(lambda x: x)))",
+        ),
+    ),
     "stage-keeps-function": (
         LAMBDA,
         piped(f"{SHARDS}, wds.split_by_worker, wds.map_dict(a=<<lambda x: x|same>>)"),
@@ -244,8 +308,10 @@ WEBDATASET = {
     "splitter": (LAMBDA, main("run(wds.WebDataset('a.tar', nodesplitter=<<lambda x: x|same>>))")),
     "chained-on-loader": (
         GUARD,
-        "loader = wds.WebLoader(wds.WebDataset('a.tar'), shuffle=False, num_workers=<<2|0>>)\n"
-        "for batch in loader.shuffle(9).map(lambda x: x).map(to_gpu).with_epoch(3): pass",
+        (
+            "loader = wds.WebLoader(wds.WebDataset('a.tar'), shuffle=False, num_workers=<<2|0>>)\n"
+            "for batch in loader.shuffle(9).map(lambda x: x).map(to_gpu).with_epoch(3): pass"
+        ),
     ),
 }
 COUNTS = "class Counts(IterDataPipe[int]):\n    def __iter__(self):\n        yield from range(9)\n"
@@ -277,6 +343,11 @@ DATAPIPES = {
         "class Mixed(IterDataPipe):\n    def __iter__(self):\n        items = [1, 2]\n"
         "        random.Random(0).<<gauss|shuffle>>(items)\n        yield from items"
         + main("run(Mixed().sharding_filter())"),
+    ),
+    "own-filter": (
+        UNSHARDED,
+        "class Share(<<Mapper|ShardingFilter>>):\n    def __iter__(self):\n        yield from range(9)"
+        + main("run(Share(FileLister('a')))"),
     ),
     "map-style": (CUDA, main("run(SequenceWrapper([1]).map(<<to_gpu|same>>).batch(2))")),
     "torchdata": (
@@ -399,7 +470,7 @@ LOADERS = {
         LAMBDA,
         "from mmengine.runner import Runner"
         + main(
-            "options = dict(dataset=Holds(lambda: 1), num_workers=<<2|0>>, collate_fn=dict(type='default_collate'))",
+            "options = dict(dataset=Holds(lambda: 1), num_workers=<<2|0>>, collate_fn=dict(type='a'))",
             "Runner(None, 'a', train_dataloader=DataLoader([1]), val_dataloader=options).train()",
         ),
     ),

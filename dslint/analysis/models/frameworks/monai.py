@@ -2,9 +2,21 @@
 
 from __future__ import annotations
 
+from typing import TypeGuard
+
 from dslint.analysis.core.arguments import Arguments
 from dslint.analysis.core.choices import possibilities
-from dslint.analysis.core.values import FROM_FRESH_SEED, NONE, Instance, Sequence, Value, number
+from dslint.analysis.core.values import (
+    FROM_FRESH_SEED,
+    NONE,
+    Instance,
+    Mapping,
+    Sequence,
+    Store,
+    Value,
+    is_opaque,
+    number,
+)
 from dslint.analysis.models.roles import Call, Role
 
 
@@ -14,7 +26,7 @@ def _reseed(call: Call, root: Value, seed: Value) -> None:
     methods = sorted(vm.program.libraries.members["seeding-hooks"])
     pending, seen = possibilities(root), set()
     for value in pending:
-        if value in seen or not isinstance(value, (Instance, Sequence)):
+        if value in seen or not _is_searched(value):
             continue
         seen.add(value)
         if not isinstance(value, Instance) or not any(
@@ -24,6 +36,12 @@ def _reseed(call: Call, root: Value, seed: Value) -> None:
             if vm.datasets.defines(value, name) or _inherits(call, value, name)
         ):
             pending += [item for held in value.slots.values() for item in possibilities(held)]
+
+
+def _is_searched(value: Value) -> TypeGuard[Store]:
+    if isinstance(value, Mapping):
+        return value.is_namespace
+    return isinstance(value, (Instance, Sequence)) or is_opaque(value)
 
 
 def _inherits(call: Call, owner: Instance, name: str) -> bool:
