@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import partial
 
 from dslint.analysis.core.arguments import Arguments, Native, Partial
@@ -10,9 +11,11 @@ from dslint.analysis.core.frames import Frame
 from dslint.analysis.core.values import (
     FROM_CUT_OFF,
     FROM_UNSEEN,
+    LEFT_OUT,
     MISSING,
     NEVER,
     NONE,
+    Alias,
     Bound,
     Choice,
     Class,
@@ -23,6 +26,7 @@ from dslint.analysis.core.values import (
     Instance,
     Mapping,
     Memoized,
+    Origin,
     Scope,
     Sequence,
     Stream,
@@ -37,6 +41,7 @@ from dslint.analysis.language.statements import Flow
 from dslint.diagnostic import Location
 
 _MAX_CALLS_INSIDE_ITSELF = 4
+_RETURNS_SCALAR = re.compile(r"\A[^-]*\) *-> *(?:int|float|bool|str|bytes|None|Path) *:")
 
 
 class Calls(Part):
@@ -54,6 +59,10 @@ class Calls(Part):
             return self.state.each(callee, lambda item: self.call(item, arguments, span))
         if isinstance(callee, Class):
             return vm.classes.instantiate(callee, arguments, span)
+        if isinstance(callee, Alias):
+            made = vm.classes.instantiate(callee.cls, arguments, span)
+            self.state.write(made, "__orig_class__", callee)
+            return made
         if isinstance(callee, Instance):
             return self._object(callee, arguments, span)
         if isinstance(callee, Partial):
@@ -91,7 +100,7 @@ class Calls(Part):
     def _object(self, instance: Instance, arguments: Arguments, span: Location) -> Value:
         # A `__call__` that is itself an object can lead back here without entering any function.
         if self._objects.count(instance) >= _MAX_CALLS_INSIDE_ITSELF:
-            self.vm.events.on_skipped_call(None, arguments)
+            self.vm.events.on_skipped_call(None, arguments, span)
             return self.unknown(arguments, span)
         self._objects.append(instance)
         try:
@@ -117,7 +126,7 @@ class Calls(Part):
             result = vm.summaries.call(
                 function, arguments, partial(self._returned, function, arguments, span)
             )
-            return result or self.unknown(arguments, span, self._taint_of_refusal())
+            return result or self._left_out(function, arguments, span)
 
         def produce(consumer: Location) -> Elements:
             item = vm.summaries.call(
@@ -128,6 +137,15 @@ class Calls(Part):
             return Elements([] if item is MISSING else [item], exact=False)
 
         return Stream(produce, span, arguments.values(), self.tables.handles["generator"])
+
+    def _left_out(self, function: Function, arguments: Arguments, span: Location) -> Value:
+        taint = self._taint_of_refusal()
+        if taint and _RETURNS_SCALAR.search(self.vm.program.text_of(function.span)):
+            return Unknown(self.unknown(arguments, span).taint & ~FROM_CUT_OFF)
+        result = self.unknown(arguments, span, taint)
+        if taint and isinstance(result, Unknown):
+            result.origin = Origin(LEFT_OUT, span)
+        return result
 
     def _taint_of_refusal(self) -> int:
         """A child process is marked as a whole. The main process's show in what they return."""

@@ -32,6 +32,9 @@ class Externals(Part):
         """Whether a base class is known to give its instances no attributes."""
         return self.role_of(base) == "bare-base"
 
+    def is_described(self, name: str) -> bool:
+        return not self.vm.program.is_undescribed(name)
+
     def knows(self, value: Value) -> bool:
         if not isinstance(value, External):
             return False
@@ -41,7 +44,7 @@ class Externals(Part):
             for table in (tables.loaders, tables.datasets, tables.wrappers, tables.calls)
         )
 
-    def exported(self, module: External, name: str) -> Value:
+    def exported(self, module: str, name: str) -> Value:
         """What `from module import *` may be trusted to bind: only names that the tables spell out."""
-        value = self.attribute(module, name)
+        value = self.named(f"{module}.{name}")
         return value if value.name in self.vm.program.library_names else MISSING

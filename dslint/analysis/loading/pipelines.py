@@ -136,7 +136,7 @@ def _run(vm: Interpreter, owner: Instance, kind: DatasetKind, span: Location) ->
 
 def _first_item(vm: Interpreter, span: Location, source: Value) -> Value:
     if vm.worker and is_opaque(source):
-        vm.worker.is_cut_off = True
+        vm.worker.lose_track(span, "the source of a pipeline was not traced")
     is_iterable = isinstance(source, (Sequence, Stream)) or (
         isinstance(source, Instance)
         and (

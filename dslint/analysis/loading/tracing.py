@@ -42,9 +42,15 @@ def trace(vm: Interpreter, dataset: Value) -> Trace:
             classes["Tensor"] = None
         else:
             is_whole = False
-            if isinstance(value, Unknown) and value.made_by:
-                classes[value.made_by] = None
-    return Trace(tuple(classes), is_whole and bool(classes))
+            if (
+                isinstance(value, Unknown)
+                and value.origin
+                and (name := value.origin.name.rpartition(".")[2])[:1].isupper()
+            ):
+                classes[name] = None
+    # Beside an unknown value, a bare container is most likely what a test of its type made of it.
+    named = (name for name in classes if is_whole or name not in ("dict", "list", "tuple"))
+    return Trace(tuple(named), is_whole and bool(classes))
 
 
 def _wrapped(vm: Interpreter, wrapper: Instance) -> list[Value]:

@@ -10,10 +10,29 @@ from dslint.analysis.models.frameworks import (
     loky,
     monai,
     pandas,
+    registries,
     torch,
 )
 from dslint.analysis.models.roles import Role
 from dslint.analysis.models.stdlib import (
+    argparse,
+    builtins,
+    files,
+    functions,
+    iterators,
+    modules,
+    multiprocessing,
+    options,
+    paths,
+    pickle,
+    random,
+    records,
+)
+
+_STDLIB = (
+    argparse,
+    modules,
+    records,
     builtins,
     files,
     functions,
@@ -24,9 +43,8 @@ from dslint.analysis.models.stdlib import (
     pickle,
     random,
 )
-
-_STDLIB = (builtins, files, functions, iterators, multiprocessing, options, paths, pickle, random)
 _FRAMEWORKS = (
+    registries,
     accelerate,
     click,
     config_files,
