@@ -136,6 +136,7 @@ class Unsharded(NamedTuple):
     name: str
     span: Location
     shuffled: Location | None
+    remedy: str = ""
 
 
 Seed = Literal["entropy", "constant", "worker-id", "varies"]
@@ -150,6 +151,8 @@ class Draw(NamedTuple):
     seeded: Location
     drawn: Location | None
     holder: Holder | None
+    remedy: str = ""
+    """For a generator inside a library's transform, how that library has it seeded."""
 
 
 class LostWrite(NamedTuple):

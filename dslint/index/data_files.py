@@ -13,6 +13,7 @@ from dslint.storage import digest
 MARK = "data:"
 """Sets these files apart from modules among the files that a run depends on."""
 SUFFIXES = (".yaml", ".yml", ".json")
+_REQUIREMENTS = ("requirements.txt", "pyproject.toml")
 MAX_VALUES = 5_000
 MAX_DEPTH = 20
 _MAX_ENTRIES = 500
@@ -35,7 +36,7 @@ class DataFiles:
         return self._texts[path]
 
     def _read(self, path: str) -> str:
-        if not (path.endswith(SUFFIXES) and is_within(path, self._root)):
+        if not (path.endswith(SUFFIXES + _REQUIREMENTS) and is_within(path, self._root)):
             return ""
         real = os.path.realpath(path)
         if not is_within(real, os.path.realpath(self._root)) or not os.path.isfile(real):

@@ -31,6 +31,14 @@ class Packages:
     def _holds_source(self, base: str) -> bool:
         return self._sources.exists(f"{base}.py") or self._sources.is_folder(base)
 
+    def release(self, distribution: str) -> str | None:
+        """The numbers of the version that is installed."""
+        record = re.compile(
+            rf"{re.escape(distribution.replace('-', '_'))}-(\d+(?:\.\d+)*).*\.dist-info/", re.IGNORECASE
+        )
+        names = (name for folder in self._folders for name in sorted(self._sources.names_in(folder)))
+        return next((found[1] for name in names if (found := record.fullmatch(name))), None)
+
     def owner(self, path: str) -> str | None:
         """The installed package that a file belongs to, among those that were looked for."""
         if self._sources.is_listed(path):

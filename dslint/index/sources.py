@@ -127,9 +127,12 @@ class Sources:
 
     def _has(self, path: str, suffix: str) -> bool:
         folder, name = os.path.split(path)
+        return name + suffix in self.names_in(folder)
+
+    def names_in(self, folder: str) -> frozenset[str]:
         if folder not in self.listings:
             self.listings[folder] = importable_names(folder)
-        return name + suffix in self.listings[folder]
+        return self.listings[folder]
 
     @cached_property
     def folders(self) -> frozenset[str]:

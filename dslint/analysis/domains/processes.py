@@ -115,6 +115,14 @@ class Processes(Domain):
 
     def methods(self, context: Value, method: Value | None = None) -> tuple[StartMethod, ...] | None:
         """The start methods that the code selects for a loader; None if it may leave the default."""
+        spawning = self.tables.members["by-value-contexts"]
+        chosen = {"spawn" if name in spawning else name for name in self.chosen(context, method)}
+        if not chosen <= set(START_METHODS):
+            return None
+        return tuple(method for method in START_METHODS if method in chosen)
+
+    def chosen(self, context: Value, method: Value | None = None) -> set[str | None]:
+        """The names of the contexts that a loader may use. None stands for one that is not known."""
         chosen: set[str | None] = set()
         for given in possibilities(context) or [NONE]:
             known = self.vm.conditions.presumed(given)
@@ -124,9 +132,7 @@ class Processes(Domain):
                 chosen |= self._names(known)
             else:
                 chosen |= self._names(method or self.state.read(self.state.process, START_METHOD))
-        if not chosen <= set(START_METHODS):
-            return None
-        return tuple(method for method in START_METHODS if method in chosen)
+        return chosen
 
     def _names(self, method: Value) -> set[str | None]:
         return {text_of(self.vm.conditions.presumed(item)) for item in possibilities(method)} or {None}

@@ -28,6 +28,8 @@ from dslint.analysis.core.values import (
 from dslint.analysis.domains.devices import DEFAULT_DEVICE
 from dslint.analysis.domains.processes import Context
 from dslint.analysis.domains.randomness import Random
+from dslint.analysis.loading import variants
+from dslint.analysis.loading.by_value import as_sent
 from dslint.analysis.loading.doubts import describe
 from dslint.analysis.loading.part import Part
 from dslint.analysis.loading.repeats import WorkerSummary
@@ -85,6 +87,7 @@ class Loaders(Part):
         count = Unknown(FROM_UNSEEN) if is_open else Const(0)
         options["num_workers"] = or_else(options.get("num_workers", MISSING), count)
         options.setdefault("dataset", Unknown(FROM_UNSEEN))
+        has_threads = variants.adjust(self.vm, loader, kind, options, span, is_open=is_open)
         for name, value in options.items():
             self.vm.store(loader, name, or_else(value, NONE), arguments.spans.get(name, span))
         # A loader that an installed package builds is known by the user's call.
@@ -92,6 +95,7 @@ class Loaders(Part):
         site = next((at for at in calls if not self.vm.program.packages.owner(at.path)), loader.span)
         self.built[loader] = Built(site, self.state.path)
         self.vm.cut_offs.loader_built(site)
+        spared = tuple(_NEEDS_WORKERS) if has_threads else kind.tolerates
         for guard, item in options_of(self.option(loader, "num_workers")):
             _, without_workers = self.vm.conditions.test(item)
             default = self.vm.conditions.presumed(item)
@@ -99,15 +103,23 @@ class Loaders(Part):
                 is_certain = (
                     not (isinstance(item, Unknown) and item.is_guess) and not self.vm.configs.is_guessing
                 )
-                check = partial(self._note_idle_options, loader, arguments.spans, span, is_certain=is_certain)
+                check = partial(
+                    self._note_idle_options, loader, arguments.spans, span, spared, is_certain=is_certain
+                )
                 self.state.attempt(guard | without_workers, check)
 
     def _note_idle_options(
-        self, loader: Instance, spans: dict[int | str, Location], site: Location, *, is_certain: bool
+        self,
+        loader: Instance,
+        spans: dict[int | str, Location],
+        site: Location,
+        spared: tuple[str, ...],
+        *,
+        is_certain: bool,
     ) -> None:
         for name, neutral in _NEEDS_WORKERS.items():
             given = possibilities(self.option(loader, name))
-            if all(self._is_set(value, neutral) for value in given):
+            if name not in spared and all(self._is_set(value, neutral) for value in given):
                 self.idle_options.append(
                     IdleOption(name, spans.get(name, site), site, spans.get("num_workers"), is_certain)
                 )
@@ -278,6 +290,7 @@ class Loaders(Part):
         doubt = worker.doubt if is_whole else _lost(site, sent["dataset"])
         methods = vm.processes.methods(self.option(loader, "multiprocessing_context"), method)
         record = LoaderRecord(site, True, datasets, workers, methods, at_import, worker.contents)
+        record = as_sent(vm, record, self.option(loader, "multiprocessing_context"))
         options = self._options(loader, runs_again=runs_again)
         self.records.append(
             record._replace(options=options, classes=classes, is_guess=vm.configs.is_guessing, doubt=doubt)

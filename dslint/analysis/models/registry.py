@@ -1,12 +1,14 @@
 """Every role, by the name that the tables give it."""
 
-from dslint.analysis.models import config_files
+from dslint.analysis.models import config_files, placement
 from dslint.analysis.models.frameworks import (
     accelerate,
     click,
     datasets,
     hydra,
     lightning,
+    loky,
+    monai,
     pandas,
     registries,
     torch,
@@ -41,5 +43,18 @@ _STDLIB = (
     pickle,
     random,
 )
-_FRAMEWORKS = (registries, accelerate, click, config_files, datasets, hydra, lightning, pandas, torch)
+_FRAMEWORKS = (
+    registries,
+    accelerate,
+    click,
+    config_files,
+    datasets,
+    hydra,
+    lightning,
+    loky,
+    monai,
+    pandas,
+    placement,
+    torch,
+)
 ROLES: dict[str, Role] = {name: role for model in _STDLIB + _FRAMEWORKS for name, role in model.ROLES.items()}

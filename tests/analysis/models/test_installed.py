@@ -160,3 +160,24 @@ def test_editable_installs(project, name):
 def test_a_missing_environment_is_named(project):
     result = write(project).run("--python", "nowhere")
     assert (result.returncode, "nowhere is neither" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("files", "codes"),
+    [
+        ({}, ["DSL502"]),
+        ({"requirements.txt": "albumentations==1.3.1"}, []),
+        ({f".venv/{SITE}/albumentations-1.4.2.dist-info/METADATA": ""}, []),
+        (
+            {
+                f".venv/{SITE}/albumentations-2.0.8.dist-info/METADATA": "",
+                "requirements.txt": "albumentations<1",
+            },
+            ["DSL502"],
+        ),
+    ],
+)
+def test_the_release_decides_whether_a_table_applies(project, files, codes):
+    write(project, held="A.Compose([A.RandomCrop(2, 2)])", fetch="self.reader(image=index)")
+    script = "import albumentations as A\n" + (project.root / "train.py").read_text()
+    assert project.write({**files, "train.py": script}).codes() == codes
