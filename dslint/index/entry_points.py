@@ -15,6 +15,8 @@ from dslint.index.relevance import FAR, RelevanceIndex, RelevantNames
 from dslint.index.sources import Source
 
 MAX_CALLER_DISTANCE = 1
+_MAX_CALLS_TO_BUILDER = 4
+_MAX_CONFIGURED_SCRIPTS = 4
 _CLASSES_IN_ONE_RUN = 30
 _DATA_ARGUMENT = re.compile(r"Dataset\w*\s*\(|[(,]\s*(?:num_workers|collate_fn)\s*=")
 _FINDS_CODE_BY_NAME = re.compile(r"import_module|__import__|(?<![\w.])eval\(")
@@ -64,7 +66,7 @@ def dataset_scripts(program: Program, received: Set[Place]) -> Iterator[EntryPoi
         if search.runs(path, on_import=False) and _is_script(program, path)
     ]
     unsent: dict[str, RelevantNames] = defaultdict(RelevantNames)
-    for path, relevant in search.files.items() if paths else ():
+    for path, relevant in search.files.items() if paths or not received else ():
         source = program.sources[path]
         for code in source.definitions:
             if relevant.has_dataset_base(code, nested=True) and _place(source, code) not in received:
@@ -73,6 +75,26 @@ def dataset_scripts(program: Program, received: Set[Place]) -> Iterator[EntryPoi
     for path in paths:
         if _FINDS_CODE_BY_NAME.search(program.sources[path].text) or makers.runs(path, on_import=False):
             yield EntryPoint(path, "script")
+            chosen.add(path)
+    if unsent and not received:
+        yield from (EntryPoint(path, "script") for path in _configured_scripts(program) if path not in chosen)
+
+
+def _configured_scripts(program: Program) -> list[str]:
+    """The scripts that make objects from dotted names, and so may name no dataset or loader themselves."""
+    builders: dict[str, RelevantNames] = defaultdict(RelevantNames)
+    for path in program.sources.paths:
+        source = program.sources[path]
+        for code in source.definitions if "import_module" in source.text else ():
+            if {"import_module", "getattr"} <= code.last_words:
+                builders[path].learn(code.binds[0], FAR - _MAX_CALLS_TO_BUILDER)
+    users = RelevanceIndex(program.sources, program.importers, dict(builders), FAR)
+    paths = [
+        path
+        for path in users.files
+        if program.sources[path].has_guard and users.runs(path, on_import=False, limit=FAR)
+    ]
+    return sorted(paths, key=lambda path: (path.count(os.sep), path))[:_MAX_CONFIGURED_SCRIPTS]
 
 
 def _is_launched(program: Program, path: str) -> bool:

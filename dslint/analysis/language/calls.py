@@ -56,7 +56,9 @@ class Calls(Part):
         if isinstance(callee, Bound):
             return self.call(callee.function, arguments.shifted([callee.receiver]), span)
         if isinstance(callee, Choice):
-            return self.state.each(callee, lambda item: self.call(item, arguments, span))
+            return vm.foreign.wrap_any(callee, arguments, span) or self.state.each(
+                callee, lambda item: self.call(item, arguments, span)
+            )
         if isinstance(callee, Class):
             return vm.classes.instantiate(callee, arguments, span)
         if isinstance(callee, Alias):

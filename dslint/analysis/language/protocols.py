@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from dslint.analysis.core.arguments import Arguments
-from dslint.analysis.core.values import External, Function, Guard, Instance, Module, Store, Value
+from dslint.analysis.core.values import Choice, External, Function, Guard, Instance, Module, Store, Value
 from dslint.diagnostic import Location
 
 
@@ -38,6 +38,9 @@ class Foreign(Protocol):
 
     def initialise(self, instance: Instance, base: External, arguments: Arguments, span: Location) -> bool:
         """Run a library class's constructor. False if the class has none that is known."""
+
+    def wrap_any(self, methods: Choice, arguments: Arguments, span: Location) -> Value | None:
+        """One result for a method that does the same whichever of several objects it is called on."""
 
     def base(self, base: Value, heir: str, span: Location) -> Value:
         """A base class of the class named `heir`, from its source if that is worth reading."""

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from dslint.analysis.core.arguments import Arguments
-from dslint.analysis.core.choices import possibilities
+from dslint.analysis.core.choices import choose, possibilities
 from dslint.analysis.core.values import (
     FALSE,
     FROM_UNSEEN,
     FROM_WORKER_ID,
     MISSING,
+    Choice,
     Class,
     Const,
     External,
@@ -47,6 +48,7 @@ class Library(Part):
     """What the language cannot work out itself: see `Foreign`."""
 
     def prepare(self) -> None:
+        self.dataset_methods: dict[str, Value] = {}
         self._networks_being_built = 0
         self._only_has_role: dict[str, bool] = {}
 
@@ -79,6 +81,24 @@ class Library(Part):
         if isinstance(result, Unknown):
             result.origin = receiver.origin
         return result
+
+    def wrap_any(self, methods: Choice, arguments: Arguments, span: Location) -> Value | None:
+        """Wrapping each option of a dataset apart would double them with each optional step."""
+        members = [(guard, item) for guard, item in methods.options if isinstance(item, Member)]
+        wrappers = {self._wrapper(member.receiver, member.name) for _, member in members}
+        if len(members) < len(methods.options) or len(wrappers) > 1 or (wrapper := wrappers.pop()) is None:
+            return None
+        wrapped = choose((guard, member.receiver) for guard, member in members)
+        return self.vm.calls.call(wrapper, arguments.shifted([wrapped]), span)
+
+    def _wrapper(self, dataset: Value, method: str) -> Value | None:
+        """The class that a dataset's method puts around it."""
+        if not isinstance(dataset, Instance) or not self.vm.datasets.is_dataset(dataset):
+            return None
+        made = (
+            kind.makes[method] for kind in self.vm.datasets.kinds(dataset.lineage) if method in kind.makes
+        )
+        return self.dataset_methods.get(method) or next(map(self.vm.externals.named, made), None)
 
     def call_named(self, name: str, arguments: Arguments, span: Location) -> Value:
         vm = self.vm
@@ -129,6 +149,8 @@ class Library(Part):
             result := records.method(vm, receiver, name, arguments, span)
         ):
             return result
+        if name in self.dataset_methods and (wrapper := self._wrapper(receiver, name)):
+            return vm.calls.call(wrapper, arguments.shifted([receiver]), span)
         if isinstance(receiver, Instance):
             for base in receiver.lineage:
                 if isinstance(base, External) and f"{base.name}.{name}" in vm.program.library_names:

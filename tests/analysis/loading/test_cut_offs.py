@@ -16,6 +16,7 @@ PROGRAM = """
 import argparse
 import torch
 from torch.utils.data import ConcatDataset, DataLoader, Dataset
+from torch.utils.data.datapipes.iter import IterableWrapper
 from torchvision.transforms import Compose
 
 def to_gpu(x):
@@ -141,6 +142,7 @@ def test_a_skipped_call_that_may_set_a_global_makes_the_verdict_unknown(project,
     [
         ("to_gpu", "Compose([it, same])", "Rows(it)"),
         ("to_gpu", "Chain([it, same])", "Rows(it)"),
+        ("IterableWrapper([1]).map(to_gpu)", "it.map(same)", "it"),
         ("Rows(to_gpu)", "ConcatDataset([it, Rows()])", "it"),
     ],
 )

@@ -93,8 +93,22 @@ def _get(call: Call) -> Value:
     return _find(call, registry, next(iter(given.values()), Unknown()))
 
 
+def _adds_method(call: Call) -> Value:
+    """A decorator that makes a class a method of datasets, which get it wrapped around them."""
+    name = text_of(call.argument(0, "name"))
+
+    def add(arguments: Arguments, _: Location) -> Value:
+        cls = arguments.get(0) or Unknown()
+        if name:
+            call.vm.library.dataset_methods[name] = cls
+        return cls
+
+    return Native(add)
+
+
 ROLES: dict[str, Role] = {
     "registry": lambda call: Instance(call.vm.externals.named(call.name), call.span),
+    "adds-dataset-method": _adds_method,
     "registers": _register,
     "registry-get": _get,
     "registry-build": _build,
