@@ -15,6 +15,7 @@ from dslint.index.relevance import FAR, RelevanceIndex, RelevantNames
 from dslint.index.sources import Source
 
 MAX_CALLER_DISTANCE = 1
+_MAX_FILES_OF_AN_APPLICATION = 1_000
 _MAX_CALLS_TO_BUILDER = 4
 _MAX_CONFIGURED_SCRIPTS = 4
 _CLASSES_IN_ONE_RUN = 30
@@ -76,7 +77,7 @@ def dataset_scripts(program: Program, received: Set[Place]) -> Iterator[EntryPoi
         if _FINDS_CODE_BY_NAME.search(program.sources[path].text) or makers.runs(path, on_import=False):
             yield EntryPoint(path, "script")
             chosen.add(path)
-    if unsent and not received:
+    if unsent and not received and len(program.sources.paths) <= _MAX_FILES_OF_AN_APPLICATION:
         yield from (EntryPoint(path, "script") for path in _configured_scripts(program) if path not in chosen)
 
 

@@ -212,7 +212,7 @@ class Program:
     @cached_property
     def self_registering(self) -> dict[str, list[str]]:
         """By file, the classes that a metaclass or a base class may put in a table."""
-        return self_registering(self.sources)
+        return self_registering(self.sources, self.relevance.files)
 
     @cached_property
     def registry_users(self) -> list[str]:

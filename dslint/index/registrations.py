@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING
 
+from dslint.index.excerpts import Excerpt
 from dslint.index.relevance import FAR, RelevantNames
 from dslint.index.sources import Source, Sources
 from dslint.libraries import Libraries
@@ -13,6 +14,8 @@ from dslint.libraries import Libraries
 if TYPE_CHECKING:
     from dslint.index.program import Program
 
+_SIGNS_OF_A_HOOK = ("__init_subclass__", "(type):", "ABCMeta):")
+_METACLASS = re.compile(r"(?<![\w=])(?:type|(?:abc\.)?ABCMeta)\b")
 _WORD = re.compile(r"\w+")
 _STORES = re.compile(
     r"\] *= *(?:\w*(?:cls|[ck]lass)\w*|self)\s*$|(?:append|add|regist\w*)\(.*cls\)", re.MULTILINE
@@ -48,28 +51,23 @@ def registry_users(program: Program) -> Iterator[str]:
                 yield from (user for user, _, _ in importers if program.sources[user].has_guard)
 
 
-def self_registering(sources: Sources) -> dict[str, list[str]]:
+def self_registering(sources: Sources, relevant: Collection[str]) -> dict[str, list[str]]:
     """By file, the classes whose metaclass, or whose base's `__init_subclass__`, stores something."""
-    family = {
-        code.binds[0]
-        for path in sources.paths
-        if "__init_subclass__" in (text := sources[path].text) or "type):" in text or "Meta):" in text
-        for code in sources[path].definitions
-        for method in code.methods()
-        if method.binds[0]
-        in (("__new__", "__init__") if re.search(r"\btype\b|Meta\b", code.bases) else ("__init_subclass__",))
-        and _STORES.search(method.text)
-    }
+    homes = [path for path in sources.paths if any(sign in sources[path].text for sign in _SIGNS_OF_A_HOOK)]
+    family = {code.binds[0] for path in homes for code in sources[path].definitions if _files_classes(code)}
     found: dict[str, list[str]] = {}
     unsought = set(family)
     while unsought:
         sought, unsought = unsought, set()
-        for path in sources.paths:
-            for code in (
-                sources[path].definitions if any(name in sources[path].text for name in sought) else ()
-            ):
+        for path in sorted({*homes, *relevant}):
+            for code in sources[path].definitions:
                 if not sought.isdisjoint(_WORD.findall(code.bases)):
                     found.setdefault(path, []).append(code.binds[0])
                     unsought |= {code.binds[0]} - family
         family |= unsought
     return found
+
+
+def _files_classes(code: Excerpt) -> bool:
+    hooks = ("__new__", "__init__") if _METACLASS.search(code.bases) else ("__init_subclass__",)
+    return any(method.binds[0] in hooks and _STORES.search(method.text) for method in code.methods())

@@ -71,12 +71,22 @@ class Summaries:
         )
         return (call, written, self._phase()), list(signer.objects)
 
-    def call(self, callee: Value, arguments: Arguments, run: Callable[[], Value | None]) -> Value | None:
-        """The result of `run`, or of the call that it repeats. None if there is none to be had."""
+    def call(
+        self,
+        callee: Value,
+        arguments: Arguments,
+        run: Callable[[], Value | None],
+        *,
+        despite_writes: bool = False,
+    ) -> Value | None:
+        """The result of `run`, or of the call that it repeats. None if there is none to be had.
+
+        `despite_writes` is for a pass over a stream, which only moves that stream's own buffers on.
+        """
         state = self.state
         if state.watched is None:
             return run()
-        key, inputs = self._key(callee, arguments)
+        key, inputs = ((callee, self._phase()), []) if despite_writes else self._key(callee, arguments)
         if key in self._running:
             return None  # a recursion that brings nothing new
         earlier, path = self._known.setdefault(key, []), state.path
@@ -100,7 +110,8 @@ class Summaries:
             )
         if result is None:
             return None
-        if (not has_written and self._phase() == key[-1]) or self._key(callee, arguments)[0] == key:
+        is_settled = (despite_writes or not has_written) and self._phase() == key[-1]
+        if is_settled or self._key(callee, arguments)[0] == key:
             # The caller may go on to change the result, so the summary keeps a copy.
             kept = _renewed(result, began, {item: item for item in inputs})
             earlier.append(Summary(widened, began, inputs, kept))

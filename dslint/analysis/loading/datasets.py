@@ -265,6 +265,15 @@ class Datasets(Part):
 
     def iterate(self, instance: Instance, span: Location) -> Value:
         """One of the things that iterating an object gives."""
+        if self.state.watched is None or not (
+            self.is_iterable(instance) and self.vm.summaries.is_shared(instance)
+        ):
+            return self._iterate(instance, span)
+        # Optional stages share the stream below them, so there are exponentially many ways down to it.
+        run = partial(self._iterate, instance, span)
+        return self.vm.summaries.call(instance, Arguments(), run, despite_writes=True) or Unknown(FROM_UNSEEN)
+
+    def _iterate(self, instance: Instance, span: Location) -> Value:
         vm = self.vm
         if instance in self._unwrapping:
             return Unknown(FROM_UNSEEN)

@@ -191,7 +191,8 @@ class Loaders(Part):
             if self.option(loader, "multiprocessing_context") is NONE and all(w.number for _, w in counts):
                 vm.processes.use_context(span)
         if span and has_effects and all(workers is NO_WORKERS for _, workers in counts):
-            vm.workers.read_batch(dataset, self.option(loader, "collate_fn"), span)
+            with vm.summaries.scope():
+                vm.workers.read_batch(dataset, self.option(loader, "collate_fn"), span)
         return batch
 
     def _is_worth_starting(self, loader: Instance) -> bool:

@@ -21,7 +21,7 @@ from dslint.analysis.core.values import (
     Unknown,
     Value,
 )
-from dslint.analysis.domains.devices import Device, OnGpu
+from dslint.analysis.domains.devices import DEFAULT_DEVICE, Device, OnGpu
 from dslint.analysis.domains.resources import Resource
 from dslint.analysis.domains.writes import Accesses, Slot
 from dslint.analysis.language.classes import is_local
@@ -95,7 +95,8 @@ class Repeats:
 
     def describe(self, sent: list[Value]) -> tuple[Hashable, list[Store]]:
         signer = _ExactSigner(self._state.path)
-        return tuple(map(signer.sign, (*sent, self._state.process))), list(signer.objects)
+        default_device = self._state.read(self._state.process, DEFAULT_DEVICE)
+        return tuple(map(signer.sign, (*sent, default_device))), list(signer.objects)
 
     def find(self, key: Hashable, sent: list[Store]) -> WorkerSummary | None:
         for earlier in self._earlier.get(key, ()):
@@ -126,6 +127,7 @@ def _moved(accesses: Accesses, twins: dict[Value, Store]) -> Accesses:
 
     moved = copy(accesses)
     moved.reads = {slot(place): span for place, span in accesses.reads.items()}
+    moved.written = set(map(slot, accesses.written))
     moved.accumulated = {
         slot(target) if isinstance(target, tuple) else twins.get(target, target): write
         for target, write in accesses.accumulated.items()

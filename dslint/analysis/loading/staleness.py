@@ -5,8 +5,19 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from dslint.analysis.core.choices import is_same
-from dslint.analysis.core.values import MISSING, Const, Guard, Instance, Mapping, Store, Unknown, Value, tick
+from dslint.analysis.core.choices import is_same, possibilities
+from dslint.analysis.core.values import (
+    MISSING,
+    NONE,
+    Const,
+    Guard,
+    Instance,
+    Mapping,
+    Store,
+    Unknown,
+    Value,
+    tick,
+)
 from dslint.analysis.domains.writes import Accesses, Slot
 from dslint.analysis.loading.part import Part
 from dslint.analysis.records import LoaderRecord, LostWrite, StaleWrite
@@ -80,6 +91,10 @@ class Staleness(Part):
             if write.kind == "total":
                 self._watched[target] = record, write, worker
         reads = {place: span for place, span in worker.reads.items() if _is_setting(*place)}
+        # What a worker sets up for itself, if it finds `None`, it does not need from the main process.
+        for place in worker.written.intersection(reads):
+            if NONE in possibilities(self.state.read(*place)):
+                del reads[place]
         # Changing a dataset for another loader, in the middle of an epoch, is meant for that loader.
         self._during_batches = [
             entry for entry in self._during_batches if entry[0] is loader or entry[1] not in reads
