@@ -65,7 +65,8 @@ def run(program: Program, entry: EntryPoint) -> Run:
     vm.lookups.is_searching, vm.configs.asked = True, unread
     vm.lookups.load_registered()
     second = _run(vm, entry)
-    return second if _named(second) > _named(first) else first
+    # An object that only a guess made, and that no loader received, says nothing of its class.
+    return second._replace(alone=first.alone) if _named(second) > _named(first) else first
 
 
 def _named(result: Run) -> set[Location]:
@@ -177,7 +178,9 @@ def _call_loader_methods(vm: Interpreter) -> None:
 
 def _datasets_alone(vm: Interpreter) -> dict[Place, Observations]:
     records: dict[Place, list[LoaderRecord]] = {}
-    for instance in list(vm.datasets.instances):
+    # A call that may make a model as well as a dataset has lost track of what it calls.
+    unsure = {made.span for made in vm.datasets.instances if not vm.datasets.is_dataset(made)}
+    for instance in [made for made in vm.datasets.instances if made.span not in unsure]:
         cls = instance.cls
         if isinstance(cls, Class) and cls.span not in vm.workers.received and vm.datasets.is_dataset(cls):
             found = records.setdefault(cls.span[:3], [])

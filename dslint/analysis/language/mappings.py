@@ -42,6 +42,7 @@ from dslint.analysis.language.part import Part
 from dslint.diagnostic import Location
 
 _MAX_KEYS = 400
+_MAX_SOURCES = 16
 _MANGLED = re.compile(r"_[A-Za-z][A-Za-z0-9]*(__\w*[A-Za-z0-9])")
 _METHODS = frozenset(
     [
@@ -203,6 +204,11 @@ class Mappings(Part):
         self.vm.store(mapping.home, token, value, span)
 
     def update(self, mapping: Mapping, source: Value, span: Location) -> Value:
+        if isinstance(source, Choice) and len(source.options) > _MAX_SOURCES:
+            # Each entry would become a choice of them all, and each later merge would multiply that.
+            mapping.exact = False
+            self.vm.events.on_skipped_call(None, Arguments(mapping), span)
+            return NONE
         if isinstance(source, Choice):
             return self.state.each(source, lambda item: self.update(mapping, item, span))
         if isinstance(source, Mapping):

@@ -99,6 +99,26 @@ def test_the_cache_notices_a_new_configuration(project):
     assert [found["related"][-1]["filename"] for found in project.findings()] == ["train.py"]
 
 
+def test_a_call_that_may_make_anything_says_nothing_of_a_dataset(project):
+    script = """
+        import sys, torch
+        from torch.utils.data import Dataset
+
+        class Rows(Dataset):
+            def __init__(self, rows):
+                self.rows = rows
+
+        class Loss:
+            def __init__(self, outputs):
+                pass
+
+        if __name__ == "__main__":
+            {}(torch.zeros(1).cuda())
+        """
+    assert project.write({"train.py": script.format("Rows")}).codes() == ["DSL101"]
+    assert project.write({"train.py": script.format("dict(a=Rows, b=Loss)[sys.argv[1]]")}).codes() == []
+
+
 OPTIONS = """
 import argparse, click, unheard
 from torch.utils.data import DataLoader

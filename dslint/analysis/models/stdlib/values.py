@@ -33,7 +33,7 @@ def method(
         parts = vm.operators.string_method(default, name, arguments, span)
         if "." in text and isinstance(parts, Sequence):  # a dotted name, whose parts are options too
             return Sequence("list", map(option, parts.slots.values()))
-    if name == "get" and (key := text_of(arguments.get(0))):
+    if name in ("get", "pop") and (key := text_of(arguments.get(0))):
         return _get(receiver, key, arguments.get(1, "default"))
     return None
 
@@ -42,6 +42,8 @@ def _get(table: Unknown, key: str, fallback: Value | None) -> Value | None:
     """A setting with a fallback is an option. The table most likely has it, so that default is a guess."""
     if key in table.slots:
         return None
+    if isinstance(fallback, Unknown) and fallback.default:
+        fallback = fallback.default
     if not isinstance(fallback, Const) or fallback.value is None:
         return table.answer(key) if fallback is None else None
     if fallback.value:
