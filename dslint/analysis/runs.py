@@ -38,6 +38,7 @@ class Run(NamedTuple):
     received: frozenset[Place]
     imported: frozenset[str]
     gave_up: Location | None
+    has_partly_read_package: bool
 
 
 def run(program: Program, entry: EntryPoint) -> Run:
@@ -112,6 +113,7 @@ def _run(vm: Interpreter, entry: EntryPoint) -> Run:
         frozenset(span[:3] for span in vm.workers.received),
         frozenset(vm.imports.imported),
         vm.budget.gave_up,
+        vm.installed.is_partly_read,
     )
 
 

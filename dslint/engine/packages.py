@@ -7,8 +7,8 @@ from dslint.evidence import IN_PACKAGE, Finding
 from dslint.index.packages import Packages
 
 
-def at_users_line(finding: Finding, packages: Packages) -> Finding | None:
-    """None if no step of its story is in the user's code."""
+def at_users_line(finding: Finding, packages: Packages, *, is_unsure: bool) -> Finding | None:
+    """None if no step of its story is in the user's code. What was only partly read gives no error."""
     found = finding.diagnostic
     package = packages.owner(found.location.path)
     if package is None:
@@ -18,6 +18,7 @@ def at_users_line(finding: Finding, packages: Packages) -> Finding | None:
         return None
     inside = Related(found.location, f"in `{package}`: {found.label}")
     moved = found._replace(
+        severity="warning" if is_unsure and found.severity == "error" else found.severity,
         location=step.location,
         label=step.message,
         help=f"the cause is inside `{package}`: make that object in each worker, or start no workers"

@@ -55,6 +55,7 @@ _MAX_DEPTH = 1_000
 _DETOUR_DEPTH = 12
 _DETOUR_STEPS = 1_500
 _SHORT_DETOUR_STEPS = 30
+_MAX_PACKAGE_CALLS = 60
 _MAX_RECURSION = 3
 _MAX_ENTRIES_PAST_LIMIT = 2
 _MAX_PLAIN_DETOURS = 12
@@ -78,6 +79,7 @@ class Budget:
         self._detours: list[tuple[int, int] | None] = [None]
         """For each call being run, the depth and step at which its detour began."""
         self._detour_steps = 0
+        self._package_calls = 0
 
     @property
     def is_past_soft_limit(self) -> bool:
@@ -114,6 +116,10 @@ class Budget:
         active = self._active.setdefault(definition, [])
         if active and not self._may_recurse(arguments, active):
             return False
+        if vm.program.packages.owner(definition.path):
+            self._package_calls += 1
+            if self._package_calls > _MAX_PACKAGE_CALLS:
+                return False
         entries = self._entries[definition]
         if vm.steps > self.allowance.firm and entries >= _MAX_ENTRIES_PAST_LIMIT:
             return False

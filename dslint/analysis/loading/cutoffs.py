@@ -35,9 +35,11 @@ class CutOffs(Part):
         """The functions of which a call was skipped, and that call."""
         self._builders: dict[Location, set[Location]] = {}
         """For each loader call, the functions that led to it."""
+        self.count = 0
         self._sites: set[Location] = set()
 
     def on_skipped_call(self, function: Function | None, arguments: Arguments, span: Location) -> None:
+        self.count += 1
         if self.vm.worker:
             self.vm.worker.lose_track(span, "a limit kept worker code from being followed")
             return

@@ -32,6 +32,8 @@ class Installed(Part):
     def prepare(self) -> None:
         self.chosen: frozenset[str] = frozenset()
         """The names whose objects an earlier run saw being sent."""
+        self.is_partly_read = False
+        """A limit cut a call into a package short."""
         self.wanted: set[str] = set()
         """Those that this run saw being sent, and has the source of."""
 
@@ -41,7 +43,13 @@ class Installed(Part):
 
     def call(self, name: str, arguments: Arguments, span: Location) -> Value:
         if self._is_needed(name, arguments) and (callee := self._read(name, span)):
-            return self.vm.calls.call(callee, arguments, span)
+            before = self.vm.cut_offs.count
+            result = self.vm.calls.call(callee, arguments, span)
+            if self.vm.cut_offs.count == before:
+                return result
+            self.is_partly_read = True
+            is_placed = possibilities(self.vm.devices.origin(result))
+            return result if is_placed or self._is_inside() else self.unread(arguments, span, result)
         if parser := next(filter(self._is_parser, arguments.positional[:1]), None):
             return parser  # a library adds options of its own, and gives it back
         result = self.unread(arguments, span, self.vm.calls.unknown(arguments, span))

@@ -181,3 +181,10 @@ def test_the_release_decides_whether_a_table_applies(project, files, codes):
     write(project, held="A.Compose([A.RandomCrop(2, 2)])", fetch="self.reader(image=index)")
     script = "import albumentations as A\n" + (project.root / "train.py").read_text()
     assert project.write({**files, "train.py": script}).codes() == codes
+
+
+def test_a_call_that_is_only_partly_read_still_counts_the_gpu_that_it_is_given(project):
+    steps = "".join(f"def step{n}(device):\n    return step{n + 1}(device)\n" for n in range(99))
+    write(project, held="scanlib.step0(device='cuda')", fetch="index")
+    project.write({f".venv/{SITE}/scanlib/readers.py": steps})
+    assert [(found["code"], found["severity"]) for found in project.findings()] == [("DSL101", "warning")]
