@@ -103,13 +103,16 @@ def verify(
     from dslint.verify import command, data, rendering
     from dslint.verify.trials import Options
 
-    python = programs.find_python(python)
-    program = (
-        programs.module(module, words, python) if module else programs.parse(words[0], words[1:], python)
-    )
-    flags: dict[str, object] = {"start-methods": split_lists(start_methods)} if start_methods else {}
-    overrides = Overrides(config, {**flags, "no-cache": True})  # A cache would be a file in the project.
-    methods = plan([program.path or os.curdir], overrides, {})[0].settings.start_methods
+    def program_under(interpreter: str | None) -> programs.Program:
+        found = programs.find_python(interpreter)
+        return programs.module(module, words, found) if module else programs.parse(words[0], words[1:], found)
+
+    program = program_under(python)
+    flags = {"start-methods": split_lists(start_methods), "python": python}
+    # A cache would be a file in the project.
+    overrides = Overrides(config, {**{key: value for key, value in flags.items() if value}, "no-cache": True})
+    settings = plan([program.path or os.curdir], overrides, {})[0].settings
+    program, methods = program_under(settings.python), settings.start_methods
     options = Options(
         methods, device or "auto", timeout or DEFAULT_TIMEOUT, budget or DEFAULT_BUDGET, full, later_loaders
     )
