@@ -43,6 +43,7 @@ class ChosenConfigs(Part):
     def _data_names(self) -> set[str]:
         """The classes and factories that a configuration would name to get a dataset or a loader."""
         program = self.vm.program
+        program.consulted.update(program.relevance.files)
         return {
             code.binds[0]
             for path, relevant in program.relevance.files.items()

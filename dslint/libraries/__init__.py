@@ -1,0 +1,39 @@
+"""What dslint knows about libraries: `rules/libraries/*.toml`, extended by the user's own table.
+
+`docs/libraries.md` describes the keys.
+"""
+
+from dslint.libraries.kinds import (
+    DatasetKind,
+    DeviceKind,
+    GeneratorKind,
+    HandleKind,
+    Libraries,
+    LoaderKind,
+    Mode,
+    Reopening,
+    Stage,
+    Table,
+    When,
+    WrapperKind,
+)
+from dslint.libraries.tables import load, shipped_tables
+from dslint.libraries.validation import validate
+
+__all__ = [
+    "DatasetKind",
+    "DeviceKind",
+    "GeneratorKind",
+    "HandleKind",
+    "Libraries",
+    "LoaderKind",
+    "Mode",
+    "Reopening",
+    "Stage",
+    "Table",
+    "When",
+    "WrapperKind",
+    "load",
+    "shipped_tables",
+    "validate",
+]
