@@ -382,6 +382,13 @@ def taint_of(values: Iterable[Value]) -> int:
     return taint
 
 
+def stranger(name: str, span: Location) -> Unknown:
+    """Something from code of which nothing is known."""
+    value = Unknown(FROM_UNSEEN)
+    value.origin = Origin(name, span)
+    return value
+
+
 def part_of(whole: Value, taint: int) -> Unknown:
     """Something that an unknown value gives, and that is as little known."""
     part = Unknown(taint)

@@ -86,7 +86,8 @@ class GpuWork(Notes):
         """Values that were on the GPU before the worker started, and where it used them."""
 
 
-def _lost(data: Unknown, span: Location) -> Unknown:
+def lost(data: Unknown, span: Location) -> Unknown:
+    """Mark data as having gone to a device that is not known."""
     data.origin = Origin(UNKNOWN_DEVICE, span)
     return data
 
@@ -336,7 +337,7 @@ class Devices(Domain):
         if isinstance(receiver, Instance):
             self._move_in_place(receiver, origin, _MAX_LAYER_DEPTH)
             if is_lost or _LOST in receiver.slots:
-                self.state.write(receiver, _LOST, _lost(Unknown(), span) if is_lost else MISSING)
+                self.state.write(receiver, _LOST, lost(Unknown(), span) if is_lost else MISSING)
             return receiver
         if (
             not is_tensor
@@ -345,7 +346,7 @@ class Devices(Domain):
         ):
             self.state.write(receiver, PLACEMENT, origin)  # only a module moves in place
         moved = self.tensor(origin, receiver.taint, may_be_module=not is_tensor)
-        return _lost(moved, span) if is_lost else moved
+        return lost(moved, span) if is_lost else moved
 
     def _move_in_place(self, holder: Store, origin: Value, depth: int) -> None:
         if isinstance(holder, Instance):

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import TYPE_CHECKING
 
+from dslint.analysis.core.arguments import Partial
 from dslint.analysis.core.choices import possibilities
 from dslint.analysis.core.values import (
     LEFT_OUT,
@@ -19,22 +20,27 @@ from dslint.analysis.core.values import (
 )
 from dslint.analysis.domains.devices import UNKNOWN_DEVICE
 from dslint.analysis.domains.writes import Accesses
-from dslint.diagnostic import Related
+from dslint.diagnostic import Location, Related
 
 if TYPE_CHECKING:
     from dslint.analysis.interpreter import Interpreter
 
 
-def within_reach(roots: Iterable[Value], held: Iterable[Value], worker: Accesses) -> Iterator[Value]:
+def within_reach(roots: Iterable[Value], held: Collection[Value], worker: Accesses) -> Iterator[Value]:
     """All that is sent, and all else that the worker read."""
     values = [*roots, *(store.slots.get(key, MISSING) for store, key in worker.reads)]
     values += [value for item in held if isinstance(item, Store) for value in item.slots.values()]
+    values += [value for item in held if isinstance(item, Partial) for value in item.arguments.values()]
     return (item for value in values for item in possibilities(value))
 
 
-def unknown_objects(vm: Interpreter, values: Iterable[Value]) -> Iterator[Origin]:
+def unknown_objects(vm: Interpreter, values: Iterable[Value], site: Location) -> Iterator[Origin]:
     for value in values:
-        if isinstance(value, Unknown) and value.origin and not value.is_number:
+        if isinstance(value, External):
+            # By custom, a name in capitals is an object, where others are functions and classes.
+            if value.name.rpartition(".")[2].isupper() and not vm.externals.is_described(value.name):
+                yield Origin(value.name, site)
+        elif isinstance(value, Unknown) and value.origin and not value.is_number:
             yield value.origin
         elif isinstance(value, Instance) and isinstance(value.cls, Class):
             for base in value.lineage:

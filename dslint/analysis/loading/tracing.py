@@ -49,8 +49,8 @@ def trace(vm: Interpreter, dataset: Value) -> Trace:
             ):
                 classes[name] = None
     # Beside an unknown value, a bare container is most likely what a test of its type made of it.
-    named = (name for name in classes if is_whole or name not in ("dict", "list", "tuple"))
-    return Trace(tuple(named), is_whole and bool(classes))
+    named = [name for name in classes if is_whole or name not in ("dict", "list", "tuple")]
+    return Trace(tuple(named or classes), is_whole and bool(classes))
 
 
 def _wrapped(vm: Interpreter, wrapper: Instance) -> list[Value]:

@@ -98,7 +98,7 @@ class WorkerRuns(Part):
             summary = WorkerSummary(contents, worker.of(Accesses), worker.doubt, has_effects)
             self._repeats.keep((span, key), objects, summary, worker.began)
         reach = list(doubts.within_reach(sent.values(), held, summary.accesses))
-        unknown = list(doubts.unknown_objects(vm, reach))
+        unknown = list(doubts.unknown_objects(vm, reach, span))
         for origin in unknown:
             vm.installed.want(origin.name)
         if is_loader and summary.doubt is None:

@@ -53,7 +53,9 @@ class Installed(Part):
         if parser := next(filter(self._is_parser, arguments.positional[:1]), None):
             return parser  # a library adds options of its own, and gives it back
         result = self.unread(arguments, span, self.vm.calls.unknown(arguments, span))
-        if isinstance(result, Unknown) and name.partition(".")[0] not in sys.stdlib_module_names:
+        module = name.partition(".")[0]
+        is_data = module in sys.stdlib_module_names and module not in self.tables.members["stateful-modules"]
+        if isinstance(result, Unknown) and not is_data:
             result.origin = Origin(name, span)
         return result
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 PROGRAM = """
-import argparse, numpy as np, pandas as pd, pathlib, torch, unheard
+import functools, importlib, shelve, numpy as np, pandas as pd, pathlib, torch, unheard
 from transformers import AutoTokenizer
 from torch.utils.data import DataLoader, Dataset
 
@@ -37,6 +37,12 @@ def outcome(project, held, fetch):
         ("unheard.Store('a').table('b') if args.big else None", "index", 7),
         ("torch.zeros(1).to(args.device) * 2", "index", 7),
         ("torch.nn.Linear(1, 1).to(args.device)", "index", 7),
+        ("torch.ones(1, device=args.device)", "index", 7),
+        ("unheard.READER", "self.held.read(index)", 13),
+        ("getattr(unheard, args.kind)('a')", "index", 7),
+        ("importlib.import_module(args.kind).Reader('a')", "index", 7),
+        ("functools.partial(print, unheard.Reader())", "index", 7),
+        ("shelve.open('a')", "index", 7),
         ("args.device", "torch.zeros(1).to(self.held)", 10),
         ("args.device", "torch.zeros(1, device=self.held)", 10),
         ("args.transform", "self.held(index)", 10),

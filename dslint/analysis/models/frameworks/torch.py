@@ -16,7 +16,7 @@ from dslint.analysis.core.values import (
     Value,
     Write,
 )
-from dslint.analysis.domains.devices import DEFAULT_DEVICE, GPU
+from dslint.analysis.domains.devices import DEFAULT_DEVICE, GPU, lost
 from dslint.analysis.domains.randomness import Random
 from dslint.analysis.language.operators import pieces_of
 from dslint.analysis.models.roles import Call, Role
@@ -41,7 +41,8 @@ def _new_tensor(call: Call) -> Value:
     taint = gpu.derive(_inputs(call), call.span).taint
     if ".rand" in call.name:
         taint |= call.vm.randomness.draw_for_tensor(call.name, call.arguments, call.span)
-    return gpu.tensor(gpu.new_origin(named.get("device"), call.span), taint)
+    made = gpu.tensor(gpu.new_origin(named.get("device"), call.span), taint)
+    return lost(made, call.span) if gpu.is_unknown(named.get("device"), call.span) else made
 
 
 def _tensor_operation(call: Call) -> Value:

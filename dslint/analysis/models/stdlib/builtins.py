@@ -30,6 +30,8 @@ from dslint.analysis.core.values import (
     Value,
     number,
     option,
+    part_of,
+    stranger,
     text_of,
 )
 from dslint.analysis.language.mappings import attribute_name
@@ -135,7 +137,11 @@ def _get_attribute(call: Call) -> Value:
             if isinstance(owner, Module) and isinstance(name, Text):
                 vm.imports.run(owner)
                 return present(vm.mappings.find(Mapping(owner), name))
-            return vm.lookups.member(owner, name) if isinstance(owner, Module) else Unknown(FROM_UNSEEN)
+            if isinstance(owner, External) and not vm.externals.is_described(owner.name):
+                return stranger(owner.name, call.span)
+            return (
+                vm.lookups.member(owner, name) if isinstance(owner, Module) else part_of(owner, FROM_UNSEEN)
+            )
         text = attribute_name(text)
         if default is None or isinstance(owner, (Module, External)):
             return vm.attributes.get(owner, text, call.span)
@@ -236,7 +242,8 @@ def _import_module(call: Call) -> Value:
     def load(name: Value) -> Value:
         pieces = pieces_of(vm.conditions.presumed(name) or name)
         if len(pieces) != 1 or pieces[0] is None:
-            return vm.lookups.modules(pieces)
+            found = vm.lookups.modules(pieces)
+            return stranger(call.name, call.span) if type(found) is Unknown else found
         dotted = pieces[0].lstrip(".")
         return vm.imports.module_named(dotted, vm.frame.module, len(pieces[0]) - len(dotted))
 
