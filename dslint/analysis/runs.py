@@ -55,7 +55,11 @@ def run(program: Program, entry: EntryPoint) -> Run:
     has_registry = program.registering and (
         first.observations.loaders or entry.path in program.registry_users
     )
-    unread = vm.configs.unread if entry.kind == "script" else {}
+    unread = (
+        vm.configs.unread
+        if entry.kind == "script" and (first.observations.loaders or not first.alone)
+        else {}
+    )
     if (
         entry.kind == "datasets"
         or not (vm.lookups.could_search or has_registry or unread)

@@ -24,7 +24,7 @@ T = TypeVar("T")
 class Context:
     """One project. Documents and trees are kept, so that findings share them."""
 
-    def __init__(self, checked: Checked, max_rows: int) -> None:
+    def __init__(self, checked: Checked, max_rows: int, *, is_offer: bool = False) -> None:
         self.project = checked.project
         self._settings = checked.settings
         self._evidence = {(found.code, found.location): some for found, some in checked.analysis.findings}
@@ -32,6 +32,9 @@ class Context:
         self._load: Callable[[str], Document] = cache(checked.project.read)
         self._trees: dict[tuple[str, int | None], Tree] = {}
         self._imports: dict[str, Imports] = {}
+        self._is_offer = is_offer
+        self.rows_needed: dict[tuple[str, int | None], int] = {}
+        """The length of each tree that the fix being worked out has asked for."""
         self.files_read: set[str] = set()
         self.searches: dict[str, list[str]] = {}
 
@@ -60,7 +63,8 @@ class Context:
 
     def mentioning(self, *words: str) -> list[str]:
         """The project's files that hold any of these names."""
-        return self.search("|".join(rf"{re.escape(word)}\b" for word in sorted(words))) if words else []
+        # A pattern that starts with plain text is searched for many times faster than a choice of several.
+        return sorted({path for word in sorted(words) for path in self.search(rf"{re.escape(word)}\b")})
 
     def tree(self, location: Location) -> Tree:
         """The tree of the file or cell that holds `location`."""
@@ -73,16 +77,23 @@ class Context:
         return [self._tree(path, cell.number) for cell in document.cells]
 
     def imports(self, path: str) -> Imports:
+        trees = self.trees(path)
         if path not in self._imports:
-            self._imports[path] = Imports(self.trees(path), self.libraries.aliases)
+            self._imports[path] = Imports(trees, self.libraries.aliases)
         return self._imports[path]
 
     def _tree(self, path: str, number: int | None) -> Tree:
-        if (path, number) not in self._trees:
+        if (path, number) not in self.rows_needed:
             cell = next((cell for cell in self.read(path).cells if cell.number == number), None)
             if cell is None:
                 raise Refusal(f"{relative_path(path)} cannot be read")
-            is_short = cell.text.count("\n") <= self._max_rows
-            require(is_short, f"{relative_path(path)} has more than {self._max_rows:,} lines")
-            self._trees[path, number] = Tree(path, cell)
+            rows, most = cell.text.count("\n"), self._max_rows
+            require(rows <= most, f"{relative_path(path)} has more than {most:,} lines")
+            is_quick = rows + sum(self.rows_needed.values()) <= most or not self._is_offer
+            require(
+                is_quick, f"proving one means reading over {most:,} lines, which only --fix and --diff do"
+            )
+            self.rows_needed[path, number] = rows
+            if (path, number) not in self._trees:
+                self._trees[path, number] = Tree(path, cell)
         return self._trees[path, number]

@@ -113,7 +113,7 @@ def _work_out(diagnostics: list[Diagnostic], checked: Checked) -> _Answers:
     from dslint.engine.pool import Pool, process_count
     from dslint.fix.context import Context  # libcst is slow to import
 
-    context = Context(checked, ROWS_TO_OFFER)
+    context = Context(checked, ROWS_TO_OFFER, is_offer=True)
     version = cache(lambda path: _version(context.read(path)))
 
     def for_one_file(findings: tuple[Diagnostic, ...]) -> _Answers:

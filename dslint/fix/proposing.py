@@ -29,7 +29,9 @@ def with_fixes(diagnostics: Sequence[Diagnostic], projects: Sequence[Checked]) -
     for checked, found in by_project(diagnostics, projects):
         from dslint.fix.context import Context  # libcst is slow to import
 
-        answers.update(zip(found, propose(found, Context(checked, ROWS_TO_OFFER)), strict=True))
+        answers.update(
+            zip(found, propose(found, Context(checked, ROWS_TO_OFFER, is_offer=True)), strict=True)
+        )
     return [answered(diagnostic, answers.get(diagnostic)) for diagnostic in diagnostics]
 
 
@@ -61,6 +63,7 @@ def propose(diagnostics: Sequence[Diagnostic], context: Context) -> list[Fix | s
 def _fix_or_reason(diagnostic: Diagnostic, context: Context) -> Fix | str:
     from dslint.fix.edits import edited
 
+    context.rows_needed.clear()
     try:
         require(not context.is_in_package(diagnostic), "the cause is in an installed package")
         rule = import_module(f"dslint.fix.rules.{diagnostic.name.replace('-', '_')}")

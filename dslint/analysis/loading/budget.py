@@ -206,7 +206,8 @@ class Budget:
         matters = self.vm.program.is_relevant(function.module.path, function.top_name) or any(
             novelty.carries_data(self.vm, value) for value in values
         )
-        matters = matters or self.vm.program.libraries.is_spelled_as("prepares-data", function.name)
+        if not matters and self._entries[definition] < _MAX_PLAIN_DETOURS:
+            matters = self.vm.program.libraries.is_spelled_as("prepares-data", function.name)
         is_plain = all(map(is_simple, values))
         self._calls[definition, span] += 1
         most = min(self.allowance.entries, _MAX_PLAIN_DETOURS) if is_plain else self.allowance.entries
