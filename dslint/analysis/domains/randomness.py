@@ -10,6 +10,7 @@ from dslint.analysis.core.process import Notes
 from dslint.analysis.core.values import (
     FROM_FOREIGN_STREAM,
     FROM_FRESH_SEED,
+    FROM_INDEX,
     FROM_UNSEEN,
     FROM_WORKER_ID,
     NONE,
@@ -96,6 +97,8 @@ class Randomness(Domain):
         self.state.write(generator, SEED, seeding)
         if worker := self.worker:
             worker.of(Draws).reseeded.add(generator.made)
+            if seed and seed.taint & FROM_UNSEEN and not seed.taint & (FROM_WORKER_ID | FROM_INDEX):
+                worker.lose_track(span, "worker code seeds a generator with a value that is not known")
 
     def method(self, generator: Random, name: str, arguments: Arguments, span: Location) -> Value:
         members = self.tables.members

@@ -45,6 +45,7 @@ def outcome(project, held, fetch):
         ("shelve.open('a')", "index", 7),
         ("args.device", "torch.zeros(1).to(self.held)", 10),
         ("args.device", "torch.zeros(1, device=self.held)", 10),
+        ("args.seed", "np.random.seed(self.held)", 10),
         ("args.transform", "self.held(index)", 10),
         ("args.reader", "self.held.fetch_row(index)", 10),
         ("args.place", "torch.zeros(1).to('cuda' if self.held is None else 'cpu')", 10),
