@@ -25,17 +25,9 @@ _OBJECTS_BETWEEN_COLLECTIONS = 1_500_000
 def outcome_of(program: Program, entry: EntryPoint, settings: Settings) -> Outcome:
     def check(observations: Observations) -> tuple[Finding, ...]:
         found = findings(observations, settings.selected, settings.start_methods)
-        return tuple(
-            merge(
-                filter(
-                    None,
-                    (
-                        at_users_line(finding, program.packages, is_unsure=result.has_partly_read_package)
-                        for finding in found
-                    ),
-                )
-            )
-        )
+        is_unsure = result.has_partly_read_package
+        placed = (at_users_line(finding, program.packages, is_unsure=is_unsure) for finding in found)
+        return tuple(merge(filter(None, placed)))
 
     program.consulted, program.parsed, program.refused = {entry.path}, set(), {}
     readings.begin(program)

@@ -61,17 +61,7 @@ class Memory:
             program.self_registering,
             self._relevant,
         )
-        context = digest(
-            repr(
-                (
-                    shared,
-                    sorted(settings.selected),
-                    settings.start_methods,
-                    settings.libraries,
-                    settings.package_folders,
-                )
-            )
-        )
+        context = digest(repr((shared, settings.analysis_key)))
         if self._storage and not self._context:
             self._context, self._current, listings = self._storage.load(_OUTCOMES) or ("", {}, {})
             self.listings = {folder: frozenset(names) for folder, names in listings.items()}

@@ -43,8 +43,7 @@ def _state(
     if None in stamps:
         return None
     listings = [sorted(importable_names(folder)) for folder in folders]
-    chosen = (sorted(settings.selected), settings.start_methods, settings.libraries, settings.package_folders)
-    return digest(repr((project.root, project.files, chosen, stamps, listings)))
+    return digest(repr((project.root, project.files, settings.analysis_key, stamps, listings)))
 
 
 def _stamps(paths: Iterable[str], began: int) -> list[list[int]]:

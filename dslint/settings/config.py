@@ -44,6 +44,11 @@ class Settings(NamedTuple):
     package_folders: tuple[str, ...] = ()
     """Where the installed packages are whose source may be read."""
 
+    @property
+    def analysis_key(self) -> tuple[object, ...]:
+        """The settings that an analysis depends on, for the cache to compare."""
+        return sorted(self.selected), self.start_methods, self.libraries, self.package_folders
+
 
 class Overrides(NamedTuple):
     """What the caller asks of every project: a settings file, and options by their settings keys."""
