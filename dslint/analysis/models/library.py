@@ -28,6 +28,7 @@ from dslint.analysis.core.values import (
     Unknown,
     Value,
     is_opaque,
+    part_of,
     taint_of,
 )
 from dslint.analysis.domains.devices import Device
@@ -42,6 +43,8 @@ from dslint.analysis.models.stdlib import records, values
 from dslint.diagnostic import Location
 
 _DATA_METHODS = frozenset(name for kind in (str, bytes, list, dict, set, float) for name in dir(kind))
+_GIVES_A_PART = frozenset({"copy", "clone", "get", "pop", "popitem", "setdefault"})
+"""Of those, the ones whose result is as little known as their object."""
 
 
 class Library(Part):
@@ -68,6 +71,8 @@ class Library(Part):
         vm, worker = self.vm, self.vm.worker
         is_seen = isinstance(receiver, Unknown) and method != "__call__"
         result = vm.calls.unknown(arguments, span, receiver.taint, is_seen=is_seen)
+        if isinstance(receiver, Unknown) and isinstance(result, Unknown) and method in _GIVES_A_PART:
+            result.origin = receiver.origin
         if (
             not is_opaque(receiver)
             or method in _DATA_METHODS
@@ -165,7 +170,7 @@ class Library(Part):
             if name in self.tables.members["same-text"]:
                 return receiver
             if name in ("items", "keys", "values"):
-                return Unknown(receiver.taint)
+                return part_of(receiver, receiver.taint)
         if is_opaque(receiver) and (result := values.method(vm, receiver, name, arguments, span)):
             return result
         return self._call_unknown(receiver, name, arguments, span)
