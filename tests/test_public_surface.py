@@ -308,7 +308,7 @@ def test_json_of_verify(project):
     assert_names(loader["frames"][0], FRAME)
     assert_names(finding, f"{FINDING} verdict reason")
     [trial] = loader["trials"]
-    assert_names(trial, "start_method result reason simulated notes faults coverage shares frames")
+    assert_names(trial, "start_method result reason simulated notes faults coverage shares unchecked frames")
     assert_names(trial["faults"][0], "kind message path advisory predicted_by frames stacks help")
     assert (result.returncode, trial["result"], finding["verdict"]) == (1, "failed", "confirmed")
 

@@ -59,6 +59,7 @@ def _trial(trial: Trial, verdicts: Iterable[Verdict]) -> dict[str, object]:
         "notes": trial.notes,
         "coverage": trial.coverage and asdict(trial.coverage),
         "shares": trial.shares and asdict(trial.shares),
+        "unchecked": trial.unchecked,
         "frames": frames_data(trial.frames),
         "faults": [_fault(fault, verdicts) for fault in trial.faults],
     }

@@ -67,6 +67,7 @@ class Reading:
             checked=trial.checked | outcome.checked,
             suspicions=(*trial.suspicions, *outcome.suspicions),
             shares=outcome.shares,
+            unchecked=tuple(outcome.unchecked),
         )
 
     def cut_short(self) -> str:

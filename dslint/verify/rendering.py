@@ -98,7 +98,8 @@ def _covered(loader: Loader, has_ranks: bool) -> list[str]:
         each.method: f"{'rank 0: ' * has_ranks}{each.coverage}" if each.coverage else ""
         for each in loader.trials
     }
-    return [*_by_method(shares), *_by_method(read)]
+    unchecked = dict.fromkeys(f"not checked: {what}" for each in loader.trials for what in each.unchecked)
+    return [*_by_method(shares), *_by_method(read), *unchecked]
 
 
 def _by_method(texts: dict[str, str]) -> list[str]:
@@ -196,10 +197,8 @@ def _summary(report: VerificationReport) -> str:
         return f"{failed} of {count} failed."
     if report.ok:
         advised = sum(any(trial.faults for trial in loader.trials) for loader in report.loaders)
-        return (
-            f"No fault in {count} as built; {advised} would fail with workers."
-            if advised
-            else f"No fault in {count}."
-        )
+        in_part = sum(any(trial.unchecked for trial in loader.trials) for loader in report.loaders)
+        advice = f" as built; {advised} would fail with workers" * bool(advised)
+        return f"No fault in {count}{advice}{f'; {in_part} checked only in part' * bool(in_part)}."
     which = f" on {undecided} of {count}" if 0 < undecided < len(report.loaders) else ""
     return f"No verdict{which}: this is not a pass."

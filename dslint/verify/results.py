@@ -126,6 +126,8 @@ class Trial:
     suspicions: tuple[Fault, ...] = ()
     """What may well be meant, and becomes a fault only if a finding predicts it."""
     shares: Shares | None = None
+    unchecked: tuple[str, ...] = ()
+    """The questions about ranks that do not arise for this loader, each with the reason."""
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,8 @@ def _in_view_of(finding: Diagnostic, trial: Trial) -> Trial:
     _, needs, beyond_a_run, withholds_pass = PREDICTIONS[finding.code]
     blind_spot = beyond_a_run if withholds_pass else ""
     if needs and needs.checked in _ON_REQUEST and needs.checked not in trial.checked:
-        blind_spot = needs.reason
+        is_left_out = needs.checked == "ranks" and trial.unchecked
+        blind_spot = f"the run did not check {trial.unchecked[0]}" if is_left_out else needs.reason
     if blind_spot and trial.result == "passed":
         return replace(trial, result="inconclusive", reason=f"{finding.code} predicts a fault: {blind_spot}")
     return trial

@@ -9,6 +9,8 @@ import time
 import psutil
 import pytest
 
+from dslint.verify.results import Loader, Trial, VerificationReport
+
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork, and the keeper")
 
 HEAD = """
@@ -161,6 +163,48 @@ for batch in DataLoader(data, 4, sampler=DistributedSampler(data)):
     time.sleep(100 * rank)
     dist.barrier()
 """
+UNENDED = """
+rank, ranks, model = join()
+
+class Cycling(Stream):
+    def __iter__(self):
+        while True:
+            yield from super().__iter__()
+
+class Long(Stream):
+    def __iter__(self):
+        try:
+            while True:
+                yield from super().__iter__()
+                raise EOFError
+        except EOFError:
+            pass
+
+class Forever:
+    def __iter__(self):
+        return itertools.cycle(range(rank, 32, ranks))
+
+fresh = DataLoader(Cycling(lambda at, of: itertools.count(rank * of + at, ranks * of)), 4, num_workers=1)
+long = DataLoader(Long(lambda at, of: range(-rank * of - at - 1, -(10**7), -ranks * of)), 4)
+halved = DataLoader(Cycling(lambda at, of: [n / 100 for n in range(32)][rank::ranks][rank::ranks][at::of]), 4)
+cycling = DataLoader(Cycling(lambda at, of: [n / 100 for n in range(101, 133)][rank::ranks][at::of]), 4)
+sampled = DataLoader(Items(n / 1000 for n in range(3001, 3033)), 4, sampler=Forever())
+for loader in (fresh, long, halved, cycling, sampled):
+    for batch in loader:
+        model(batch.cuda()).mean().backward()
+"""
+TWO_ONLY = """
+rank, ranks, model = join()
+assert ranks == 2
+data = Items(range(64))
+stream = DataLoader(Stream(lambda worker, workers: range(100 + rank, 132, 4)[worker::workers]), 4)
+sliced = DataLoader(Items(range(200 + rank, 232, 4)), 4)
+short = DataLoader(data, 4, sampler=range(rank, 52, ranks))
+divided = DataLoader(data, 4, sampler=DistributedSampler(data))
+for loader in (stream, sliced, short, divided):
+    for batch in loader:
+        model(batch.cuda()).mean().backward()
+"""
 QUICK = ["--start-method", "fork", "--device", "simulated"]
 
 
@@ -230,6 +274,37 @@ def test_ranks_that_the_program_starts_are_followed(project):
     report = verify(project, SPAWNING, "--ranks", 2, "--budget", 1)
     assert kinds(report) == {"endless": ["overlapping-shares"], "train_all": ["same-batches"]}
     assert (report["ranks"]["launcher"], report["written"]) == ("program", [])
+
+
+def test_shares_that_do_not_end_pass_only_for_what_was_seen(project):
+    report = verify(project, UNENDED, "--ranks", 2, "--budget", 0.6)
+    found = trials(report)
+    assert {name: (trial["result"], len(trial["unchecked"])) for name, trial in found.items()} == {
+        "fresh": ("passed", 1),
+        "long": ("inconclusive", 0),
+        "halved": ("failed", 0),
+        "cycling": ("passed", 0),
+        "sampled": ("passed", 1),
+    }
+    assert found["fresh"]["unchecked"] == ["samples that no rank reads, as the stream has no end"]
+    assert "no epoch ended in time" in found["long"]["reason"]
+    assert "repeating 16 samples, where a single rank reads 32" in found["halved"]["faults"][0]["message"]
+
+
+def test_a_pass_names_what_it_left_out():
+    trial = Trial("fork", "passed", unchecked=("samples that no rank reads, as the stream has no end",))
+    text = repr(VerificationReport("train.py", (Loader("Stream", 2, (), (trial,)),)))
+    assert "passed\n  not checked: samples that no rank reads, as the stream has no end\n" in text
+    assert text.endswith("No fault in 1 loader; 1 checked only in part.")
+
+
+def test_without_a_run_of_one_rank_only_a_dataset_that_all_hold_passes(project):
+    found = trials(verify(project, TWO_ONLY, "--ranks", 2))
+    assert [name for name, trial in found.items() if trial["result"] != "inconclusive"] == ["divided"]
+    assert found["divided"]["result"] == "passed"
+    assert found["short"]["reason"].startswith("no rank reads 12 of 64 samples, which is a fault unless")
+    for name in ("stream", "sliced"):
+        assert found[name]["reason"].endswith("looked for, as the program does not run with one rank")
 
 
 def test_lightning_on_two_gpus_divides_an_indexed_dataset_but_no_stream(project):

@@ -23,13 +23,19 @@ def is_endless(stream: Any, depth: int = _MAX_DEPTH) -> bool:
         tree = ast.parse("".join(linecache.getlines(frame.f_code.co_filename)))
     except (SyntaxError, ValueError):
         return False
-    loops = [
+    around = [
         node
         for node in ast.walk(tree)
-        if isinstance(node, (ast.While, ast.For))
+        if isinstance(node, (ast.While, ast.For, ast.Try))
         and frame.f_code.co_firstlineno <= node.lineno <= frame.f_lineno <= (node.end_lineno or 0)
     ]
-    return any(map(_never_ends, loops)) or is_endless(stream.gi_yieldfrom, depth - 1)
+    for node in around:  # outermost first
+        if isinstance(node, ast.Try):
+            if node.handlers:
+                return False  # An error may be its way to end, as `EOFError` is for a file of pickles.
+        elif _never_ends(node):
+            return True
+    return is_endless(stream.gi_yieldfrom, depth - 1)
 
 
 def _never_ends(loop: ast.While | ast.For) -> bool:

@@ -31,6 +31,8 @@ class Pass:
         self.draws: list[Draw] = []
         self.samples = Tally()
         self.has_ended = False
+        self.is_endless = False
+        """Whether its stream's code shows that it never ends. Only a rank's share is asked."""
 
 
 class Reader:

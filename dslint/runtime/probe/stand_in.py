@@ -16,7 +16,7 @@ import torch
 from torch.utils.data import IterDataPipe, MapDataPipe, dataloader, graph_settings
 from torch.utils.data._utils import worker as torch_worker
 
-from . import channel, fields, frames, randomness, walk
+from . import channel, endless, fields, frames, randomness, walk
 from .epochs import Batch, is_iterable
 from .fetching import Draw, Pass, Reader, Watched
 from .references import inherited_files
@@ -170,6 +170,7 @@ def read_as_it_stands(loader: Any, epochs: int, seconds: float) -> list[Pass]:
                 fetcher.fetch(indices)
                 channel.progress()
                 if time.monotonic() > deadline:
+                    reader.passes[-1].is_endless = endless.is_endless(fetcher.stream)
                     break
     return reader.passes
 

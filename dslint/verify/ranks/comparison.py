@@ -7,11 +7,11 @@ from functools import partial
 
 from dslint.report.display import counted
 from dslint.verify.ranks import leaks, order
-from dslint.verify.ranks.identity import Dealing, Reading, dealing_of
+from dslint.verify.ranks.identity import Dealing, Reading, dealing_of, union
 from dslint.verify.ranks.outcome import Outcome
 from dslint.verify.ranks.records import TRAINING, VALIDATION, Record
 from dslint.verify.ranks.reference import References
-from dslint.verify.ranks.sharing import Sharing, alike, named, union
+from dslint.verify.ranks.sharing import Sharing, alike, named
 from dslint.verify.results import Shares
 
 _LATER = "`--later-loaders` shows whether it trains"
@@ -129,11 +129,10 @@ class Comparison:
         is_shuffled = any(share.get("is_shuffled") for share in record.shares.values())
         others_train = any(self._role(other) == TRAINING for other in self._records if other is not record)
         if not self._role(record) and others_train and not is_shuffled:
-            outcome.skip(f"Every rank reads all of it, so it is taken for validation; {_LATER}.")
+            outcome.leave_out(f"whether ranks should divide it, as it is taken for validation; {_LATER}")
         elif not record.is_replicated and record.seems_split_by_hand:
-            outcome.skip(
-                f"{message.capitalize()}. Their weights differ, as if each held a part of the model."
-            )
+            outcome.notes.append(f"{message.capitalize()}.")
+            outcome.leave_out("whether ranks should divide it, as their weights seem parts of one model")
         elif not record.is_replicated:
             unless = "they hold parts of one model: no data-parallel wrapper had been made by then"
             outcome.suspect("same-batches", message, unless)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -53,11 +53,24 @@ class Dealing:
     """All ranks hold the same samples, in the same order."""
     is_drawn: bool = False
     """Its samples are drawn at random, and nothing in them says where they are from."""
+    is_endless: bool = False
+    """It is a stream whose code shows that it never ends."""
+
+    @property
+    def common_length(self) -> int | None:
+        """How many samples there are, if all ranks hold the same."""
+        return max(self.held.values()) if self.held and self.is_one_dataset else None
+
+
+def union(readings: Iterable[Reading]) -> set[Hashable]:
+    return set().union(*(reading.distinct for reading in readings))
 
 
 def dealing_of(record: Record) -> Dealing:
     shares = dict(sorted(record.shares.items()))
-    return _of_streams(shares) if "workers" in next(iter(shares.values())) else _of_indices(record, shares)
+    if "workers" not in next(iter(shares.values())):
+        return _of_indices(record, shares)
+    return replace(_of_streams(shares), is_endless=all(share["is_endless"] for share in shares.values()))
 
 
 def has_one_source(shares: dict[int, Share]) -> bool:

@@ -31,7 +31,7 @@ def check(records: list[Record], outcome: Outcome, cut_short: str) -> None:
         for share in first.shares.values()
     )
     if epochs < 2 and fields and cut_short:
-        outcome.doubt = outcome.doubt or f"its order could not be judged, as {cut_short}"
+        outcome.withhold_pass(f"its order could not be judged, as {cut_short}")
     elif epochs < 2 and fields:
         outcome.notes.append("Its order was not judged, as the program did not run two epochs of it.")
     elif fields and all(len(set(own)) == 1 for own in orders):

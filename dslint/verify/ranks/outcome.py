@@ -17,6 +17,7 @@ class Outcome:
     """Why this is no pass, even if nothing is found."""
     doubt_frames: list[dict[str, Any]] = field(default_factory=list)
     checked: set[str] = field(default_factory=set)
+    unchecked: list[str] = field(default_factory=list)
     shares: Shares | None = None
 
     def report(self, kind: str, message: str) -> None:
@@ -25,9 +26,16 @@ class Outcome:
     def suspect(self, kind: str, message: str, unless: str) -> None:
         """It is a fault if a finding predicts it, and otherwise no pass."""
         self.suspicions.append(Fault(kind, message))
-        self.doubt = self.doubt or f"{message}, which is a fault unless {unless}"
+        self.withhold_pass(f"{message}, which is a fault unless {unless}")
 
-    def skip(self, note: str) -> None:
-        """Something could not be looked for, so the run speaks against no finding about ranks."""
-        self.notes.append(note)
+    def withhold_pass(self, reason: str) -> None:
+        self.doubt = self.doubt or reason
+
+    def lack_reference(self, why: str) -> None:
+        """Only a single rank's reading tells how much data there is."""
+        self.withhold_pass(f"samples that no rank reads could not be looked for, as {why}")
+
+    def leave_out(self, what_and_why: str) -> None:
+        """The question does not arise here. A pass names it, and speaks against no finding about ranks."""
+        self.unchecked.append(what_and_why)
         self.checked.discard("ranks")

@@ -16,15 +16,16 @@ class References:
         self._run = cache(run)
 
     def alone(self, record: Record, others: list[Record]) -> list[Reading]:
-        """The whole epochs of the same loader in a run with one rank."""
+        """The epochs of the same loader in a run with one rank."""
         found = _counterpart(record, others, self._run(True))
         if not found or len(found.shares) > 1:
             return []
-        readings = [reading for epoch in dealing_of(found).epochs for reading in epoch.values()]
-        return readings if readings[0].is_whole else []
+        return [reading for epoch in dealing_of(found).epochs for reading in epoch.values()]
 
     def is_made_anew(self, record: Record, others: list[Record]) -> bool:
         """Whether another run holds none of these samples, as when a script makes up random data."""
+        if not _digests(record):
+            return False
         found = _counterpart(record, others, self._run(True)) or _counterpart(
             record, others, self._run(False)
         )

@@ -9,7 +9,8 @@ from functools import cached_property
 from itertools import combinations
 
 from dslint.report.display import counted
-from dslint.verify.ranks.identity import Dealing, Reading
+from dslint.verify.ranks import unended
+from dslint.verify.ranks.identity import Dealing, Reading, union
 from dslint.verify.ranks.outcome import Outcome
 from dslint.verify.ranks.records import Record
 
@@ -52,10 +53,6 @@ def named(ranks: Iterable[int]) -> str:
     return f"ranks {', '.join(most)} and {last}" if most else f"rank {last}"
 
 
-def union(readings: Iterable[Reading]) -> set[Hashable]:
-    return set().union(*(reading.distinct for reading in readings))
-
-
 @dataclass
 class Sharing:
     """`epochs` have one rank for each group that may read alike. The callables run the program again."""
@@ -68,27 +65,28 @@ class Sharing:
     is_made_anew: Callable[[], bool]
 
     def check(self) -> None:
-        whole = [epoch for epoch in self.epochs if all(reading.is_whole for reading in epoch.values())]
-        if not whole:
-            self.outcome.skip("Only the starts of the ranks' shares were compared, as an epoch did not end.")
+        if self.dealing.is_drawn:
+            self.outcome.leave_out("whether the shares overlap, as the samples are drawn at random")
         for number, epoch in enumerate(self.epochs):
             when = f" in epoch {number + 1}" if number else ""
             if len(epoch) > 1 and not self.dealing.is_drawn and self._check_overlap(epoch, when):
                 return
+        whole = [epoch for epoch in self.epochs if all(reading.is_whole for reading in epoch.values())]
         if whole:
             self._check_unread(whole[0])
+        else:
+            unended.check(self.dealing, self.epochs[0].values(), self.outcome, self.read_alone)
 
     @cached_property
     def _alone(self) -> Reading | None:
-        return next(iter(self.read_alone()), None)
+        return next((reading for reading in self.read_alone() if reading.is_whole), None)
 
     def _says(self, fact: str) -> bool:
         return all(share.get(fact) for share in self.record.shares.values())
 
     @property
     def _held(self) -> int | None:
-        """How many samples there are, if all ranks hold the same."""
-        return max(self.dealing.held.values()) if self.dealing.held and self.dealing.is_one_dataset else None
+        return self.dealing.common_length
 
     def _round(self, epoch: _Epoch) -> int:
         """The samples in one batch from each process that makes batches."""
@@ -102,7 +100,9 @@ class Sharing:
         total = sum(reading.count for reading in readings)
         is_whole = all(reading.is_whole and reading.is_identified for reading in readings)
         if not is_whole and all(reading.is_whole for reading in readings):
-            self.outcome.skip("The ranks hold different data, of which only a part was compared in time.")
+            self.outcome.withhold_pass(
+                "the ranks hold different data, and only a part was searched for overlaps; `--full` reads on"
+            )
         if overlap < len(self.record.shares):
             return False
         if not all(reading.is_whole for reading in readings):
@@ -197,7 +197,7 @@ class Sharing:
             self.outcome.report("unread-samples", message + why)
         elif (alone := self._alone) and (alone.items is None) == (readings[0].items is None):
             sizes = {sum(each.count for each in other.values()) for other in self.epochs}
-            varies = len(sizes) > 1 or len({each.count for each in self.read_alone()}) > 1
+            varies = len(sizes) > 1 or len({each.count for each in self.read_alone() if each.is_whole}) > 1
             message = f"the ranks read {read:,} samples, where a single rank reads {alone.count:,}"
             if is_short(
                 alone.count, max(3 * math.sqrt(alone.count) * varies, _TRIMMED * alone.count * bool(held))
@@ -209,22 +209,26 @@ class Sharing:
             self._check_unread_within(epoch, read)
 
     def _check_unread_within(self, epoch: _Epoch, read: int) -> None:
-        """With no run of one rank to go by, only a second division by the number of ranks is telling."""
+        """With no run of one rank to go by, only a second division by the number of ranks is a sure fault."""
         held, ranks = self.dealing.held, len(self.record.shares)
         whole = self._held or (sum(held.values()) if held else 0)
-        if ranks > 1 and read * ranks < whole + self._round(epoch) * ranks and read < whole * 0.75:
-            message = f"no rank reads {whole - read:,} of {whole:,} samples"
-            if self._held or not (self._says("covers_dataset") or self._says("is_wrapped")):
-                self.outcome.suspect("unread-samples", message, "the sampler is meant to leave them out")
-            elif not self.is_made_anew():
-                self.outcome.report(
-                    "unread-samples",
-                    f"each rank has data of its own and reads only a share of that, so {message}",
-                )
-            return
-        self.outcome.skip(
-            "Samples that no rank holds were not looked for, as the program does not run with one rank."
-        )
+        message = f"no rank reads {whole - read:,} of {whole:,} samples"
+        is_halved = read * ranks < whole + self._round(epoch) * ranks and read < whole * 0.75
+        if self._held and whole - read <= _TRIMMED * whole:
+            self.outcome.notes.append(f"{message.capitalize()}.")
+        elif self._held or (is_halved and not (self._says("covers_dataset") or self._says("is_wrapped"))):
+            self.outcome.suspect("unread-samples", message, "the sampler is meant to leave them out")
+        elif self.is_made_anew():
+            self.outcome.leave_out("samples that no rank reads, as each run makes up new ones")
+        elif is_halved:
+            why = "each rank has data of its own and reads only a share of that"
+            self.outcome.report("unread-samples", f"{why}, so {message}")
+        elif self._alone:
+            self.outcome.lack_reference("a single rank's samples have another form")
+        elif self.read_alone():
+            self.outcome.lack_reference("a single rank's epoch did not end in time; `--full` reads on")
+        else:
+            self.outcome.lack_reference("the program does not run with one rank")
 
 
 def _places_until_repeat(reading: Reading) -> dict[Hashable, int]:

@@ -136,12 +136,15 @@ def _stream(loader: Any) -> Record:
             raise UnreadableError(Failure(message))
         epochs, seed = [epoch.passes for epoch in run.epochs], run.epochs[0].base_seed
         shared = run.epochs[0].shared_seed
+        is_endless = {each["pid"] for each in channel.events_since("endless", run.began)} >= set(
+            run.epochs[0].pids
+        )
     else:
         seed, shared = _base_seed(loader), None
         (found,) = _ask(loader, [partial(_without_workers, state=random.getstate())], 2 * _seconds())
-        epochs = [[each] for each in found]
+        epochs, is_endless = [[each] for each in found], found[0].is_endless
     record: Record = {"epochs": [_stream_epoch(loader, passes) for passes in epochs], "workers": workers}
-    record["is_random"] = any(each.draws for each in epochs[0])
+    record |= {"is_random": any(each.draws for each in epochs[0]), "is_endless": is_endless}
     lap = Lap(0, None, [], shared)
     with contextlib.suppress(UnreadableError):
         if record["is_random"]:
