@@ -62,7 +62,12 @@ def _evaluate(expression: str, shell: Any) -> object:
     except NameError as error:
         raise DslintError(f"{error}{did_you_mean(expression, shell.user_ns)}") from None
     except Exception as error:
-        raise DslintError(f"`{expression}` gives {type(error).__name__}: {error}") from None
+        from dslint.runtime.probe import frames
+        from dslint.verify.cells import with_cells
+
+        own = [frame for frame in frames.of_error(error) if "run_line_magic" not in frame["code"]]
+        where = "".join(f", at {frame['file']}:{frame['row']}" for frame in own[-1:])
+        raise DslintError(with_cells(f"`{expression}` gives {frames.describe(error)}{where}")) from None
 
 
 def _run(command: str, subject: object, question: Callable[[], Question]) -> object:

@@ -88,6 +88,23 @@ def test_a_dataset_behind_a_main_guard(kernel):
     assert "DSL501 unsharded-iterable" in report.text
     assert "num_workers=" not in report.text
 
+    # torch puts a worker's whole traceback into the message of the error that it raises again.
+    kernel.run("""\
+        class ByWeight:
+            def __iter__(self):
+                return iter(list(torch.utils.data.DataLoader(Broken(), num_workers=1)))
+        class Wordy(Broken):
+            def __getitem__(self, index):
+                raise OSError(f"{Wordy.__getitem__.__code__.co_filename} " * 99)
+        """)
+    [report] = kernel.run("%dslint verify torch.utils.data.DataLoader([1, 2], sampler=ByWeight())")
+    [refusal] = kernel.run("%dslint verify list(ByWeight())")
+    for text in (report.text, report.html, refusal.text):
+        assert re.search(r"ValueError: \S+img src=x.*Cell In\[10\], line 8", text, re.DOTALL)
+        assert "ipykernel_" not in text
+    [report] = kernel.run("%dslint verify Wordy()")
+    assert re.search(r"OSError:( Cell In\[16\])+\n", report.text)
+
 
 def test_pairs_on_the_gpu_with_a_patched_pickler(kernel):
     *setup, faulty, _ = cells_of("report-paired-images-on-gpu-notebook")

@@ -13,6 +13,13 @@ from functools import lru_cache
 from typing import Any
 
 _DUMPED_FRAME = re.compile(r'File "(.*)", line (\d+) in (.*)')
+_PRINTED_FRAME = re.compile(r'^  File "(.*)", line (\d+), in (.*)', re.MULTILINE)
+_RAISED_AGAIN = re.compile(
+    r"Caught \w+ in .*\nOriginal (?s:.*)Traceback \(most recent call last\):\n"
+    r"(?P<stack>(?: .*\n)+)(?P<error>(?s:.+))"
+)
+"""torch's message for an error from a worker or a thread. The last traceback in it is the cause's."""
+_MAX_MESSAGE = 600
 _CELL = re.compile(r"ipykernel_\d+|ipython-input-")
 
 
@@ -48,8 +55,12 @@ def _frames(places: Iterable[tuple[str, int, str]], libraries: Sequence[str]) ->
 
 
 def of_error(error: BaseException) -> list[dict[str, Any]]:
-    steps = traceback.walk_tb(error.__traceback__)
-    return _frames(((f.f_code.co_filename, row, f.f_code.co_name) for f, row in steps), library_folders())
+    places = [
+        (f.f_code.co_filename, row, f.f_code.co_name) for f, row in traceback.walk_tb(error.__traceback__)
+    ]
+    if original := _RAISED_AGAIN.match(_text_of(error)):
+        places += [(file, int(row), name) for file, row, name in _PRINTED_FRAME.findall(original["stack"])]
+    return of_places(places)
 
 
 def of_places(places: Iterable[tuple[str, int, str]]) -> list[dict[str, Any]]:
@@ -95,8 +106,17 @@ def describe(error: BaseException) -> str:
     name = (
         kind.__name__ if kind.__module__ in ("builtins", "__main__") else f"{kind.__module__}.{kind.__name__}"
     )
+    text = _text_of(error)
+    if original := _RAISED_AGAIN.match(text):
+        name, _, text = original["error"].strip().partition(": ")
+    text = " ".join(text.split())
+    if len(text) > _MAX_MESSAGE:  # Between words, since half of a cell's file name would name no cell.
+        text = re.sub(r" \S{0,200}\Z", "", text[: _MAX_MESSAGE + 1])
+    return f"{name}: {text}" if text else name
+
+
+def _text_of(error: BaseException) -> str:
     try:
-        text = " ".join(str(error).split())
+        return str(error)
     except Exception:
-        text = ""
-    return f"{name}: {text[:600]}" if text else name
+        return ""
