@@ -33,6 +33,7 @@ from dslint.analysis.loading.iterators import Iterators
 from dslint.analysis.loading.kept import Kept
 from dslint.analysis.loading.lengths import Lengths
 from dslint.analysis.loading.loaders import Loaders
+from dslint.analysis.loading.other_gpus import OtherGpus
 from dslint.analysis.loading.passes import Passes
 from dslint.analysis.loading.staleness import Staleness
 from dslint.analysis.loading.subsets import Subsets
@@ -64,6 +65,7 @@ class Interpreter(Machine):
         self.kept: Kept = Kept(self)
         self.lengths: Lengths = Lengths(self)
         self.loaders: Loaders = Loaders(self)
+        self.other_gpus: OtherGpus = OtherGpus(self)
         self.passes: Passes = Passes(self)
         self.staleness: Staleness = Staleness(self)
         self.subsets: Subsets = Subsets(self)
@@ -93,7 +95,7 @@ class Interpreter(Machine):
         domains = [self.devices, self.file_history, self.handles, self.pickling, self.samples, self.writes]
         domains += [self.threads, LibraryThreads(self)]
         loading = [self.cut_offs, self.datasets, self.loaders, self.passes, self.staleness, self.subsets]
-        loading += [self.batches, self.iterators, self.kept, self.lengths]
+        loading += [self.batches, self.iterators, self.kept, self.lengths, self.other_gpus]
         self.events = broadcast([*domains, Indexing(self), Sharding(self), *of_ranks, self.epochs, *loading])
 
     @property

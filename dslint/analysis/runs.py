@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from dslint.analysis.core.arguments import Arguments
@@ -17,6 +18,7 @@ from dslint.analysis.core.values import (
     Instance,
     Module,
     Stream,
+    Unknown,
     Value,
 )
 from dslint.analysis.domains.devices import CUDA, GPU
@@ -44,14 +46,23 @@ class Run(NamedTuple):
     gave_up: Location | None
     has_partly_read_package: bool
     other_gpus: frozenset[str]
-    """The GPUs besides CUDA's that the program would use if the machine had them."""
+    """The GPUs besides CUDA's on which its workers might fare differently."""
+
+
+class _Reading(NamedTuple):
+    """What a run reads beyond what its code imports."""
+
+    installed: frozenset[str] = frozenset()
+    """The objects from installed packages whose source is followed."""
+    configs: dict[Location, Unknown] | None = None
+    """If it searches for a lost dataset, the settings to look for in configuration files."""
 
 
 def run(program: Program, entry: EntryPoint) -> Run:
-    """Run as on a machine with CUDA, and then as on one with each other GPU that the program asks for."""
-    result = _run_with(program, entry, CUDA)
+    """Run as on a machine with CUDA, and then as on one with each other GPU that could make a difference."""
+    result, reading = _best_run(program, entry)
     for backend in sorted(result.other_gpus) if result.observations.loaders or result.alone else ():
-        other = _run_with(program, entry, backend)
+        other = _run(_interpreter(program, entry, reading, backend), entry)
         result = result._replace(
             observations=_with_unshareable(result.observations, other.observations),
             alone={
@@ -73,20 +84,25 @@ def _with_unshareable(seen: Observations, other: Observations | None) -> Observa
     return seen._replace(loaders=(*seen.loaders, *added))
 
 
-def _run_with(program: Program, entry: EntryPoint, backend: str) -> Run:
+def _interpreter(program: Program, entry: EntryPoint, reading: _Reading, backend: str = CUDA) -> Interpreter:
+    vm = Interpreter(program, entry.path, as_script=entry.kind == "script")
+    vm.installed.chosen = reading.installed
+    vm.devices.available = backend
+    if backend in program.libraries.members["macos-devices"]:
+        suppose_macos(vm)
+    if reading.configs is not None:
+        vm.lookups.is_searching, vm.configs.asked = True, reading.configs
+        vm.lookups.load_registered()
+    return vm
+
+
+def _best_run(program: Program, entry: EntryPoint) -> tuple[Run, _Reading]:
     """Run again with the source of the installed objects that were sent, and again if a dataset was lost."""
-
-    def fresh(chosen: frozenset[str]) -> Interpreter:
-        vm = Interpreter(program, entry.path, as_script=entry.kind == "script")
-        vm.installed.chosen = chosen
-        vm.devices.available = backend
-        if backend in program.libraries.members["macos-devices"]:
-            suppose_macos(vm)
-        return vm
-
-    first = _run(vm := fresh(frozenset()), entry)
+    reading = _Reading()
+    first = _run(vm := _interpreter(program, entry, reading), entry)
     if vm.installed.wanted:
-        first = _run(vm := fresh(frozenset(vm.installed.wanted)), entry)
+        reading = _Reading(frozenset(vm.installed.wanted))
+        first = _run(vm := _interpreter(program, entry, reading), entry)
     has_registry = program.registering and (
         first.observations.loaders or entry.path in program.registry_users
     )
@@ -101,16 +117,14 @@ def _run_with(program: Program, entry: EntryPoint, backend: str) -> Run:
         or not (vm.lookups.could_search or has_registry or unread)
         or not (_lost(first) or (unread and partly_traced and vm.configs.has_candidates()))
     ):
-        return first
-    vm = fresh(vm.installed.chosen)
-    vm.lookups.is_searching, vm.configs.asked = True, unread
-    vm.lookups.load_registered()
-    second = _run(vm, entry)
+        return first, reading
+    searching = reading._replace(configs=unread)
+    second = _run(vm := _interpreter(program, entry, searching), entry)
     is_better = _named(second) > _named(first) or (
         _named(second) == _named(first) and vm.loaders.partly_traced < partly_traced
     )
     # An object that only a guess made, and that no loader received, says nothing of its class.
-    return second._replace(alone=first.alone) if is_better else first
+    return (second._replace(alone=first.alone), searching) if is_better else (first, reading)
 
 
 def _named(result: Run) -> set[Location]:
@@ -165,7 +179,7 @@ def _run(vm: Interpreter, entry: EntryPoint) -> Run:
         frozenset(vm.imports.imported),
         vm.budget.gave_up,
         vm.installed.is_partly_read,
-        frozenset(vm.devices.asked_for),
+        vm.other_gpus.worth_a_run(chain(loaders, *(seen.loaders for seen in alone.values()))),
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
 from dslint.diagnostic import Location
@@ -316,3 +317,13 @@ Statement: TypeAlias = (
 Block: TypeAlias = tuple[Statement, ...]
 
 NONE = Literal(None)
+
+
+def walk(root: object, skip: tuple[type, ...] = ()) -> Iterator[object]:
+    """A node or a block and all that it holds, in the order written, but for nodes of the types to skip."""
+    pending = [root]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, tuple) and not isinstance(node, (Location, *skip)):
+            yield node
+            pending += reversed(node)

@@ -7,6 +7,7 @@ import textwrap
 import pytest
 
 import dslint
+from dslint.analysis.loading.other_gpus import SHORT_RUN_STEPS
 
 PROGRAM = """\
 import argparse, sys, torch
@@ -90,6 +91,50 @@ def codes(project, monkeypatch):
 def test_twins(codes, name):
     assert codes(CHOICE.sub(r"\1", TWINS[name])) == ["DSL105"]
     assert codes(CHOICE.sub(r"\2", TWINS[name])) == []
+
+
+LONG_CUDA_RUN = "model = nn.Linear(2, 2).cuda() if CUDA() else None\n" + "pause = 0\n" * SHORT_RUN_STEPS
+ANY_GPU = "DEVICE = torch.device('cuda' if CUDA() else 'mps' if MPS() else 'cpu')"
+ZEROS = "self.x = torch.zeros(8)\n"
+TREATED_APART = {
+    "chosen for the data alone": program(HOLDS, top=PREFERS_MPS),
+    "chosen by a helper": program(
+        HOLDS, top="def pick():\n    if MPS(): return 'mps'\n    return 'cpu'\nDEVICE = pick()"
+    ),
+    "chosen in a class": program(
+        HOLDS.replace("DEVICE", "Config.device"), top="class Config:\n    device = 'mps' if MPS() else 'cpu'"
+    ),
+    "moved on a branch": program(ZEROS + "if MPS(): self.x = self.x.to(DEVICE)", top=f"MPS()\n{ANY_GPU}"),
+    "moved by a helper": program(
+        ZEROS + "if has_mps: self.x = put(self.x, DEVICE)",
+        top=f"has_mps = MPS()\n{ANY_GPU}\ndef put(x, where): return x.to(where)",
+    ),
+    "moved after a return": program(
+        ZEROS + "if DEVICE.type != 'mps': return\nself.x = self.x.to(DEVICE)", top=f"MPS()\n{ANY_GPU}"
+    ),
+    "moved in a worker": program(
+        item="return torch.ones(2, device=[None, DEVICE][1] if MPS() else None)", top=ANY_GPU
+    ),
+}
+
+
+@pytest.mark.parametrize("name", TREATED_APART)
+def test_a_long_program_that_treats_the_device_apart_from_cuda(codes, name):
+    text = TREATED_APART[name].replace("class Data(", LONG_CUDA_RUN + "class Data(")
+    assert codes(text) == ["DSL105"]
+
+
+@pytest.mark.parametrize(("init", "runs"), [("pass", 1), (HOLDS, 2)], ids=["no GPU data", "GPU data"])
+def test_a_long_program_that_treats_gpus_alike_is_run_again_only_if_workers_get_one(
+    codes, monkeypatch, init, runs
+):
+    from dslint.analysis.language.imports import Imports
+
+    started, run_entry = [], Imports.run_entry
+    monkeypatch.setattr(Imports, "run_entry", lambda self: started.append(self) or run_entry(self))
+    monkeypatch.setattr("dslint.engine.pool.process_count", lambda: 1)
+    codes(program(init, top=f"if MPS(): torch.mps.empty_cache()\n{ANY_GPU}\n{LONG_CUDA_RUN}"))
+    assert len(started) == runs
 
 
 @pytest.mark.parametrize(

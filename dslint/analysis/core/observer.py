@@ -16,6 +16,9 @@ class Observer:
     def on_call(self, function: Function) -> None:
         """A function of the program is entered."""
 
+    def on_body(self, module: Module, body: ir.Block) -> None:
+        """The statements of a module, a cell or a class are about to run."""
+
     def on_call_site(self, node: ir.Call, callee: Value, arguments: Arguments) -> None:
         """A call that the program spells out is about to be made, whatever it calls."""
 

@@ -113,8 +113,7 @@ class Devices(Domain):
         """The first call by which importing the script loads CUDA's driver."""
         self.available = CUDA
         """The kind of GPU that the machine is taken to have."""
-        self.asked_for: set[str] = set()
-        """The other kinds whose presence the program has tested."""
+        self.has_used_cuda = False
 
     def device(self, value: Value | None) -> Value:
         """The device that an argument names. It is missing where the argument names none."""
@@ -176,6 +175,7 @@ class Devices(Domain):
     ) -> None:
         """Note that the code needs a GPU here."""
         if backend == CUDA:
+            self.has_used_cuda = True
             self.load_driver(span)
         worker = self.worker
         if worker and self._is_unlikely(self.state.path):

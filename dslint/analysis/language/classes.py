@@ -143,6 +143,7 @@ class Classes(Part):
         body = Frame(cls, frame.module, frame)
         body.as_of = frame.as_of
         with vm.running(body):
+            vm.events.on_body(frame.module, node.body)
             vm.statements.run(node.body)
         self._announce(cls, bases)
         return cls

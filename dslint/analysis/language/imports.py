@@ -74,7 +74,9 @@ class Imports(Part):
             for unit in self.vm.program.units(module.path):
                 if module.is_notebook:
                     self.cell = unit.cell.number
-                self.vm.statements.run(self.vm.program.body(unit))
+                body = self.vm.program.body(unit)
+                self.vm.events.on_body(module, body)
+                self.vm.statements.run(body)
         if module.is_notebook:
             self.cell = None
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
@@ -29,7 +29,6 @@ from dslint.analysis.domains.resources import Resource
 from dslint.analysis.loading.pickled import definition, unpicklable
 from dslint.analysis.loading.sent import walk
 from dslint.analysis.records import Capture, Definition, Holder
-from dslint.diagnostic import Location
 from dslint.syntax import ir
 
 if TYPE_CHECKING:
@@ -44,20 +43,12 @@ def with_captures(
     if found.home != "lambda" or not isinstance(function, Function):
         return found
     captures = []
-    for name in sorted(set(_names(function.node.body))):
+    for name in sorted({node.name for node in ir.walk(function.node.body) if type(node) is ir.Name}):
         value = _variable(vm, function.scope, name)
         if value is not MISSING:
             look = partial(_capture, vm, name, value, function, sent, worker)
             captures.append(vm.state.attempt(frozenset(), look)[0])
     return found._replace(captures=tuple(captures))
-
-
-def _names(node: object) -> Iterator[str]:
-    if isinstance(node, ir.Name):
-        yield node.name
-    elif isinstance(node, tuple) and not isinstance(node, Location):
-        for part in node:
-            yield from _names(part)
 
 
 def _variable(vm: Interpreter, scope: Scope | None, name: str) -> Value:

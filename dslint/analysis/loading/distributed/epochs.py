@@ -121,7 +121,7 @@ class Epochs(Part):
             node
             for handler in (handlers if self.vm.passes.loops else ())
             if not handler.catches or {"StopIteration", "Exception"}.intersection(handler.catches)
-            for node in _nodes(handler.body)
+            for node in ir.walk(handler.body)
             if isinstance(node, ir.Call) and getattr(node.callee, "name", "") == "iter"
         )
         return (
@@ -179,19 +179,11 @@ def runs_once(loop: Loop) -> bool:
     return isinstance(source, ir.Call) and [part.value for part in source.arguments] == [ir.Literal(1)]
 
 
-def _nodes(root: object) -> Iterator[object]:
-    pending = [root]
-    for node in pending:
-        yield node
-        if isinstance(node, tuple) and type(node) is not Location:
-            pending += node
-
-
 def _names(root: object, name: str) -> Iterator[bool]:
     """For each target of an assignment in some code, whether it has this name."""
-    for node in _nodes(root):
+    for node in ir.walk(root):
         targets = getattr(node, "targets", None) or getattr(node, "target", None)
-        for target in _nodes(targets) if targets else ():
+        for target in ir.walk(targets) if targets else ():
             yield isinstance(target, ir.Name) and target.name == name
 
 

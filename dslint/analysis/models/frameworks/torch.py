@@ -81,9 +81,9 @@ def _asks_for_cuda(call: Call) -> Value:
 
 def _asks_for_other_gpu(call: Call) -> Value:
     """It is asked of the backend's own module, as in `torch.xpu.is_available`."""
-    devices, backend = call.vm.devices, call.name.split(".")[-2]
-    devices.asked_for.add(backend)
-    return TRUE if backend == devices.available else FALSE
+    backend = call.name.split(".")[-2]
+    call.vm.other_gpus.asked_for.add(backend)
+    return TRUE if backend == call.vm.devices.available else FALSE
 
 
 def _device(call: Call) -> Value:
