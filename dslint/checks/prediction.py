@@ -29,3 +29,7 @@ class Prediction(NamedTuple):
     """Why no passing run speaks against a finding, if none does."""
     withholds_pass: bool = False
     """The fault is this loader's, and a run may be blind to it, so a clean run is not called a pass."""
+    needs_workers: bool = True
+    """If not, a loader without workers has the fault as it is built, and not only once it gets some."""
+    spared_by_note: str = ""
+    """A kind of fault that does no harm if the finding is only a note, which a run cannot know."""

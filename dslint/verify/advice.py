@@ -37,6 +37,7 @@ _BY_KIND = {
     "uncollatable": "give all samples one shape and type, or pass a `collate_fn` that pads them",
     "lost-state": "keep that state in the main process or in shared memory, or set `persistent_workers=True`",
     "stale-state": "keep the value in shared memory, or make the change before workers start",
+    "sample-drift": "work on a copy: `.copy()` an array, `.clone()` a tensor, `copy.deepcopy` a record",
     "descriptor-leak": "close each file after reading it, or keep one for each path",
     "memory-leak": "keep nothing from one sample to the next, or bound the cache",
     "shared-memory": "enlarge /dev/shm (Docker's `--shm-size`), or use smaller batches or fewer workers",

@@ -69,23 +69,38 @@ def judged(
 
 def _in_view_of(finding: Diagnostic, trial: Trial) -> Trial:
     """A finding turns what the run saw but could not judge into a fault, or shows what the run left out."""
-    if trial.method not in finding.start_methods or finding.severity == "note" or trial.faults:
+    prediction = PREDICTIONS[finding.code]
+    if trial.method not in finding.start_methods:
+        return trial
+    if finding.severity == "note":
+        return _in_view_of_note(finding, trial)
+    if any(prediction.needs_workers or not fault.advisory for fault in trial.faults):
         return trial
     words = _words_at(finding.location) if trial.suspicions else set()
     for fault in trial.suspicions:
         names = set(re.findall(r"\w+", fault.path or "")) - {"dataset", "collate_fn"}
         if _predicts(finding, fault) and (not names or names & words):
+            faults = (fault, *(other for other in trial.faults if not _predicts(finding, other)))
             return replace(
-                trial, faults=(fault,), result="would-fail" if fault.advisory else "failed", reason=""
+                trial, faults=faults, result="would-fail" if fault.advisory else "failed", reason=""
             )
-    _, needs, beyond_a_run, withholds_pass = PREDICTIONS[finding.code]
-    blind_spot = beyond_a_run if withholds_pass else ""
+    needs, blind_spot = prediction.needs, prediction.beyond_a_run if prediction.withholds_pass else ""
     if needs and needs.checked in _ON_REQUEST and needs.checked not in trial.checked:
         is_left_out = needs.checked == "ranks" and trial.unchecked
         blind_spot = f"the run did not check {trial.unchecked[0]}" if is_left_out else needs.reason
-    if blind_spot and trial.result == "passed":
+    if blind_spot and trial.result in ("passed", "would-fail"):
         return replace(trial, result="inconclusive", reason=f"{finding.code} predicts a fault: {blind_spot}")
     return trial
+
+
+def _in_view_of_note(finding: Diagnostic, trial: Trial) -> Trial:
+    """A run reads every loader twice, where the analysis may have seen that the program reads it once."""
+    spared = [fault for fault in trial.faults if fault.kind == PREDICTIONS[finding.code].spared_by_note]
+    others = tuple(fault for fault in trial.faults if fault not in spared)
+    if not spared or not all(fault.advisory for fault in others):
+        return trial
+    reason = f"{spared[0].message}. That is harmless if the loader is read only once"
+    return replace(trial, faults=others, result="inconclusive", reason=reason)
 
 
 def _words_at(location: Location) -> set[str]:
@@ -115,8 +130,13 @@ def _verdict(finding: Diagnostic, loaders: Sequence[Loader], report: Verificatio
         label = " (simulated CUDA)" if any(trial.simulated for trial, _ in proofs) else ""
         reason = f"{kinds} under {_listed(trial.method for trial, _ in proofs)}{label}"
         return Verdict(finding, "confirmed", reason, predicted)
-    if matches:
+    prediction = PREDICTIONS[finding.code]
+    if matches and prediction.needs_workers:
         return inconclusive("its loader has no workers, and would fail with them", predicted)
+    if matches:
+        return inconclusive(
+            "it needs no workers, but showed only when its loader was tried with some", predicted
+        )
     if not every:
         return inconclusive("nothing could be run" if report.problems else "its loader was never reached")
     if not trials:
@@ -125,10 +145,9 @@ def _verdict(finding: Diagnostic, loaders: Sequence[Loader], report: Verificatio
         return inconclusive(f"hidden by another fault: {_listed(others)}")
     if undecided := [trial.reason for trial in trials if trial.result != "passed"]:
         return inconclusive(undecided[0])
-    _, needs, beyond_a_run, _ = PREDICTIONS[finding.code]
-    if beyond_a_run:
-        return inconclusive(beyond_a_run)
-    if needs and not all(needs.checked in trial.checked for trial in trials):
+    if prediction.beyond_a_run:
+        return inconclusive(prediction.beyond_a_run)
+    if (needs := prediction.needs) and not all(needs.checked in trial.checked for trial in trials):
         return inconclusive(needs.reason)
     blames_server = finding.code == "DSL102" and "forkserver from" in finding.detail
     if blames_server and not any(trial.method == "fork" or "preload" in trial.checked for trial in trials):

@@ -12,7 +12,7 @@ PROGRAMS = Path(__file__).parents[1] / "data" / "verify"
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork, and Linux's checks")
 
 
-@pytest.mark.parametrize("name", ["indexed.py", "streams.py"])
+@pytest.mark.parametrize("name", ["indexed.py", "streams.py", "drifting.py"])
 def test_each_dataset_gets_its_result(project, name):
     # With no rule on, nothing that the run only suspects becomes a fault.
     project.write({name: (PROGRAMS / name).read_bytes(), "dslint.toml": 'select = ["DSL001"]'})

@@ -53,6 +53,39 @@ def test_change_to_a_shared_sample_is_confirmed(project):
     assert verdict(project, "DSL505", program, method="spawn") == ("confirmed", "wrong-data under spawn")
 
 
+HALVING = """
+    import torch
+    from torch.utils.data import DataLoader
+
+    class Signals:
+        def __init__(self):
+            self.rows = torch.ones(4, 2)
+
+        def __len__(self):
+            return 4
+
+        def __getitem__(self, index):
+            return self.rows[index].{}.clone()
+
+    if __name__ == "__main__":
+        loader = DataLoader(Signals(), batch_size=2)
+        {}list(loader)
+    """
+
+
+@pytest.mark.parametrize("change", ["mul_(0.5)", "add_(torch.randn(2))"])
+def test_change_that_lasts_without_workers_is_confirmed(project, change):
+    program = HALVING.format(change, "for epoch in range(2): ")
+    assert verdict(project, "DSL505", program) == ("confirmed", "sample-drift under fork")
+
+
+def test_change_in_a_loader_that_is_read_once_is_no_fault(project):
+    project.write({"train.py": HALVING.format("mul_(0.5)", "")})
+    result = project.run("verify", "--start-method", "fork", "train.py")
+    assert result.returncode == 2
+    assert "harmless if the loader is read only once" in " ".join(result.stdout.split())
+
+
 def test_wait_on_a_thread_that_was_left_behind_is_confirmed(project):
     bad = rulebook.page(rulebook.find("DSL203")).partition("\n## Bad\n")[2]
     program = re.search(r"```python\n(.*?)```", bad, re.DOTALL)[1]

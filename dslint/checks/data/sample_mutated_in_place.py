@@ -6,15 +6,17 @@ from collections.abc import Iterator
 
 from dslint.analysis.records import LoaderRecord, Observations, SampleChange
 from dslint.checks.common import PICKLING, Methods, calls, in_play, story
-from dslint.checks.prediction import Prediction
+from dslint.checks.prediction import ANY, Prediction
 from dslint.diagnostic import Diagnostic, Related, Severity
 from dslint.rulebook import Rule
 
 RULE = Rule("DSL505", "sample-mutated-in-place", "A stored sample is changed again in every epoch.")
 PREDICTION = Prediction(
-    {"wrong-data": "in epoch 2", "lost-state": "what the first epoch changed"},
-    beyond_a_run="the single process that its workers were compared with would change the samples alike",
+    {"sample-drift": ANY, "wrong-data": "in epoch 2", "lost-state": "what the first epoch changed"},
+    beyond_a_run="no change showed in the samples that were read again, which may be only some of them",
     withholds_pass=True,
+    needs_workers=False,
+    spared_by_note="sample-drift",
 )
 
 

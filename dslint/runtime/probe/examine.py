@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from . import channel, device, stand_in, walk
-from .checks import crashes, draws, history, resources, streams, values
+from . import channel, device, stand_in, stored, walk
+from .checks import crashes, draws, drift, history, resources, streams, values
 from .checks.case import Case, Finding, NeedsOwnProcess
 from .epochs import RealRun
 from .fetching import plain
@@ -19,12 +19,17 @@ from .references import Failure, Forks, InProcess
 _MAX_GPU_PATHS = 3
 _MAX_CHANGES = 20
 _PATIENCE_FOR_LENGTH = 3.0
+_PATIENCE_FOR_DIGESTS = 10.0
 
 
 def start_method(loader: Any) -> str:
     context = loader.multiprocessing_context
     chosen = context.get_start_method() if context else multiprocessing.get_start_method(allow_none=True)
     return str(chosen or channel.config["method"])
+
+
+def _digest_shared_data(loader: Any) -> dict[str, object]:
+    return stored.shared_digests(stand_in.sent_by(loader))
 
 
 class Examination:
@@ -40,6 +45,8 @@ class Examination:
         self.run = RealRun(loader)
         self._held: list[tuple[str, Any]] = []
         self._free_shared_memory = resources.free_shared_memory()
+        self._overwritten: list[str] = []
+        """The data in shared memory that the workers changed."""
         self._used_cuda = False
         self._from_forks: Case | None = None
         self._is_done = False
@@ -86,7 +93,10 @@ class Examination:
             self._report(Finding("cuda-held", f"`{path}` is a CUDA tensor, and is sent to the workers", path))
         forks = Forks(self._loader, walk.pipes_and_sockets(self._held)) if device.can_fork() else None
         uses = device.simulated_uses()
+        before = self._shared_digests(forks)
         self.run.read(self._length(forks))
+        after = self._shared_digests(forks)
+        self._overwritten = [path for path, old in before.items() if old and after.get(path, old) != old]
         errors = channel.events_since("error", self.run.began) if self.run.error else []
         self._used_cuda |= (
             device.simulated_uses() > uses
@@ -94,6 +104,12 @@ class Examination:
             or any(event.get("used_cuda") or "CUDA" in event["message"] for event in errors)
         )
         return forks
+
+    def _shared_digests(self, forks: Forks | None) -> dict[str, object]:
+        if not forks or not stored.shared_arrays(self._held):
+            return {}
+        (digests,) = forks.run([_digest_shared_data], _PATIENCE_FOR_DIGESTS)
+        return {} if isinstance(digests, Failure) else dict(digests)
 
     def _length(self, forks: Forks | None) -> int | None:
         """Not asked here if that can be helped: a stream may count its samples by using up its source."""
@@ -125,6 +141,9 @@ class Examination:
             self._check_data(case)
         if self._loader.num_workers == 0 and not any(found.without_workers for found in case.findings):
             self._check_as_built(case)
+        faults = [found for found in case.findings if not found.is_suspicion]
+        if not any(found.without_workers or self._loader.num_workers for found in faults):
+            drift.check(case, self._overwritten)
         for finding in case.findings:
             self._report(finding)
         self._end(case.doubt, case)

@@ -146,7 +146,7 @@ class Schedule:
                 break
         ends = list(dict.fromkeys([*_extremes(rest), len(rest) - 1]))
         yield from (rest[at] for at in ends)
-        for at in _ever_finer(len(rest)):
+        for at in ever_finer(len(rest)):
             if self.elapsed > self._allowance():
                 self.is_cut = True
                 return
@@ -179,7 +179,7 @@ def _extremes(batches: list[Any]) -> list[int]:
     return [min(places, key=lambda at: min(lists[at])), max(places, key=lambda at: max(lists[at]))]
 
 
-def _ever_finer(count: int) -> Iterator[int]:
+def ever_finer(count: int) -> Iterator[int]:
     """Each number below `count`: 0, the half, the quarters and so on."""
     step = 1 << count.bit_length()
     yield 0

@@ -21,16 +21,22 @@ class Change(NamedTuple):
     after: str
 
 
-def snapshot(sent: dict[str, Any]) -> Snapshot:
-    """Plain values and containers' sizes, in what is sent and in the user's own modules and classes."""
-    pending = deque(sent.items())
+def roots(sent: dict[str, Any]) -> list[tuple[str, Any]]:
+    """What is sent, and what the user's own modules and classes hold, by name."""
+    found = list(sent.items())
     for module in list(sys.modules.values()):
         names = dict(walk.attributes(module))
         if isinstance(file := names.get("__file__"), str) and frames.is_users(file):
             for name, value in names.items():
                 is_class = walk.is_a(value, type) and value.__module__ == names.get("__name__")
                 members = [(f"{name}.{key}", item) for key, item in vars(value).items()] if is_class else []
-                pending.extend(pair for pair in [(name, value), *members] if not pair[0].endswith("__"))
+                found.extend(pair for pair in [(name, value), *members] if not pair[0].endswith("__"))
+    return found
+
+
+def snapshot(sent: dict[str, Any]) -> Snapshot:
+    """Plain values and containers' sizes, in all that the roots lead to."""
+    pending = deque(roots(sent))
     found: Snapshot = {}
     seen: set[int] = set()
     while pending and len(found) + len(seen) < _MAX_OBJECTS:

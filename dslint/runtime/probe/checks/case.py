@@ -43,6 +43,8 @@ class Case:
         """What the run could have shown."""
         self.unstable: set[str] = set()
         """The fields that differ from one reading to the next, as time stamps do."""
+        self.warmed_up: set[str] = set()
+        """The fields that differ from a later reading in the first epoch only."""
         self.compared_batches = 0
         self.stream_length: int | None = None
         self._runs_sampler = self.is_forked and stand_in.sampler_reaches_dataset(run.loader)

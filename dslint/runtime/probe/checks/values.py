@@ -65,6 +65,7 @@ def check(case: Case) -> None:
             agreed[path, 1] and len(suspects) > agreed[path, 0] and not any(p.epoch for p in suspects)
         )
         if is_warm_up:
+            case.warmed_up.add(path)
             case.notes.append(
                 f"{label(path)} differs in the first epoch only, as when a cache on disk is filled."
             )
