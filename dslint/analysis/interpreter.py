@@ -14,7 +14,7 @@ from dslint.analysis.domains.processes import Processes
 from dslint.analysis.domains.randomness import Randomness
 from dslint.analysis.domains.rank_seeds import RankSeeds
 from dslint.analysis.domains.ranks import Ranks
-from dslint.analysis.domains.samples import Samples
+from dslint.analysis.domains.samples.changes import Samples
 from dslint.analysis.domains.sharding import Sharding
 from dslint.analysis.domains.shares import Shares
 from dslint.analysis.domains.threads import Threads

@@ -29,7 +29,7 @@ from dslint.analysis.domains.library_threads import LibraryUses
 from dslint.analysis.domains.processes import StartedProcesses
 from dslint.analysis.domains.randomness import Draws
 from dslint.analysis.domains.resources import Resource
-from dslint.analysis.domains.samples import SampleUse
+from dslint.analysis.domains.samples.use import SampleUse
 from dslint.analysis.domains.sharding import WorkSplit
 from dslint.analysis.domains.writes import Accesses, Slot
 from dslint.analysis.loading.batches import Batch

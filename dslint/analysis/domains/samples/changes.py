@@ -1,27 +1,20 @@
-"""Stored samples, and the changes to them that a worker would make again in the next epoch."""
+"""The changes to stored samples that a worker would make again in the next epoch."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Iterator
-from typing import NamedTuple
+from collections.abc import Hashable
 
 from dslint.analysis.core.arguments import Arguments
 from dslint.analysis.core.choices import choose, options_of, possibilities
-from dslint.analysis.core.process import Notes
 from dslint.analysis.core.values import (
-    FALSE,
     FROM_FRESH_SEED,
     FROM_INDEX,
     FROM_SAMPLE,
     MISSING,
     NONE,
-    TRUE,
     Choice,
-    Const,
     External,
-    Guard,
-    Hidden,
     Instance,
     Layout,
     Mapping,
@@ -34,16 +27,14 @@ from dslint.analysis.core.values import (
     detached,
     text_of,
 )
-from dslint.analysis.domains.arrays import Arrays, axes, is_number, layout_is_array, layout_of, subscripted
-from dslint.analysis.domains.domain import Domain
+from dslint.analysis.domains.arrays import Arrays, axes, is_number, layout_is_array, layout_of
+from dslint.analysis.domains.samples.parts import SampleParts, own_items
+from dslint.analysis.domains.samples.use import Change, SampleUse, inside, overlap, step_of
 from dslint.analysis.language.expressions import SliceKey
 from dslint.analysis.language.machine import Machine
 from dslint.analysis.records import SampleChange
 from dslint.diagnostic import Location
 
-Path = tuple[Hashable, ...]
-_ANY = Hidden()
-"""In a path, a key that is not a constant."""
 _NEUTRAL = {"Add": (0, ""), "Subtract": (0,), "Multiply": (0, 1), "Divide": (1,), "Power": (0, 1)}
 """The operators whose effect adds up, each with the operands for which it does not."""
 _IN_PLACE = {
@@ -52,75 +43,11 @@ _IN_PLACE = {
     "scales-in-place": "Multiply",
     "divides-in-place": "Divide",
 }
-_BEHAVIOUR = ("__call__", "__getitem__", "__iter__", "__next__", "forward")
 _TARGET = re.compile(r"[=(]")
 """Ends the part of a statement that names what it changes."""
-_INVERSE = {"Add": "Subtract", "Subtract": "Add", "Multiply": "Divide", "Divide": "Multiply"}
-_SINGLETONS = (NONE, TRUE, FALSE)
-_MAX_DEPTH = 3
 
 
-class Span(NamedTuple):
-    """A slice, as a step of a path."""
-
-    bounds: tuple[Hashable, ...]
-
-
-class Change(NamedTuple):
-    part: SamplePart
-    record: SampleChange
-    conditions: Guard
-    needs_array: bool
-    """It is made with `+=` or the like, which leaves a stored number alone."""
-
-
-class SampleUse(Notes):
-    def __init__(self) -> None:
-        self.parts: dict[Value, SamplePart] = {}
-        """The stored objects that belong to a sample. A view has its part in its layout."""
-        self.computed: dict[Value, Path] = {}
-        """What was worked out from those, which carry no taint, each with one of its sources."""
-        self.grown: dict[Value, Path] = {}
-        """The values that are a part with something added, or scaled."""
-        self.noise: set[Value] = set()
-        """Random values that carry no taint."""
-        self.ratios: set[Value] = set()
-        self.changes: list[Change] = []
-        self.arrays: set[Path] = set()
-        """The parts that were used as only an array can be."""
-        self.overwritten: list[Path] = []
-        """The parts that are set afresh. An empty path is some other write, perhaps of a flag."""
-        self.applied: set[tuple[Path, str, Hashable]] = set()
-        self.replaced: set[Path] = set()
-        """The parts in whose place something grown from them was put."""
-        self.touched: list[Path] = []
-        self.tests: set[int] = set()
-        """The conditions that depend on the sample."""
-        self.tested: list[Path] = []
-        """What was looked at by such tests that have only one outcome in the first epoch."""
-        self.yielded: set[Hashable] = set()
-
-    def undoes(self, path: Path, operator: str, operand: Value) -> bool:
-        """Note an operation, and tell whether it takes back an earlier one."""
-        self.applied.add((path, operator, _token(operand)))
-        return (path, _INVERSE.get(operator), _token(operand)) in self.applied
-
-    def growing(self) -> Iterator[SampleChange]:
-        """The first change to each sample that nothing resets, or holds to a single time."""
-        found: dict[Location, SampleChange] = {}
-        for part, record, conditions, needs_array in self.changes:
-            is_guarded = not self.tests.isdisjoint(conditions) or bool(self.tested and self.overwritten)
-            if (
-                not is_guarded
-                and not any(_overlap(part.path, path) for path in (*self.overwritten, *self.tested))
-                and (not needs_array or part.path in self.arrays)
-                and (not part.is_streamed or part.path[0] in self.yielded)
-            ):
-                found.setdefault(part.taken, record)
-        return iter(found.values())
-
-
-class Samples(Domain):
+class Samples(SampleParts):
     def __init__(self, vm: Machine) -> None:
         super().__init__(vm)
         self._arrays = Arrays(self.tables)
@@ -128,114 +55,6 @@ class Samples(Domain):
         """What the latest `+=` or the like assigns, and whether it adds up."""
         self._is_adding = False
         self._touched_before_test = 0
-
-    @property
-    def _use(self) -> SampleUse | None:
-        worker = self.worker
-        return worker.of(SampleUse) if worker and not worker.is_starting else None
-
-    def _part(self, value: Value) -> SamplePart | None:
-        use, layout = self._use, layout_of(value)
-        return ((layout and layout.part) or use.parts.get(value)) if use else None
-
-    def _depends(self, value: Value, use: SampleUse) -> bool:
-        return bool(value.taint & FROM_SAMPLE) or any(
-            item in use.parts or item in use.computed for item in possibilities(value)
-        )
-
-    def _source(self, values: list[Value], use: SampleUse) -> Path | None:
-        """A part of a sample that one of the values is, or was worked out from."""
-        for item in (item for value in values for item in possibilities(value)):
-            if (part := self._part(item)) or item in use.computed:
-                return part.path if part else use.computed[item]
-        return None
-
-    def _note_sources(self, result: Value, inputs: list[Value], use: SampleUse) -> None:
-        if path := self._source(inputs, use):
-            use.computed.update((item, path) for item in possibilities(result) if item not in _SINGLETONS)
-
-    # Which values are parts of a sample
-
-    def _mark(self, value: Value, part: SamplePart, use: SampleUse, depth: int = _MAX_DEPTH) -> None:
-        for item in possibilities(value):
-            if isinstance(item, Const):
-                if type(item.value) in (int, float, str):
-                    use.parts[item] = part
-            elif isinstance(item, Unknown):
-                if layout := item.layout:
-                    item.taint |= FROM_SAMPLE
-                    part = part._replace(is_tensor=layout.kind == "tensor", is_shared=layout.is_shared)
-                use.parts[item] = part
-            elif isinstance(item, Store) and self._is_stored(item) and self._is_data(item):
-                use.parts[item] = part
-                for at, (key, held) in enumerate(item.slots.items() if depth else ()):
-                    token = (at if item.exact else _ANY) if isinstance(item, Sequence) else key
-                    self._mark(
-                        held, _inside(part, _ANY if isinstance(token, Value) else token), use, depth - 1
-                    )
-
-    def _is_stored(self, value: Value) -> bool:
-        worker = self.worker
-        return worker is not None and isinstance(value, Store) and self.state.predates(value, worker.began)
-
-    def _is_data(self, store: Store) -> bool:
-        if not isinstance(store, Instance):
-            return isinstance(store, (Sequence, Mapping))
-        in_lineage = self.vm.attributes.in_lineage
-        return not store.handed and all(in_lineage(store.lineage, name) is MISSING for name in _BEHAVIOUR)
-
-    def _sample_of(self, container: Value, key: Value | None, span: Location) -> SamplePart | None:
-        """The sample that a key takes from a stored container. Without a key, it is iterated."""
-        function, loops = self.vm.frame.function, len(self.vm.loops)
-        if not self._is_stored(container):
-            return None
-        if key and key.taint & (FROM_INDEX | FROM_FRESH_SEED):
-            return SamplePart((container,), span, loops)
-        if function and function.name == "__iter__" and not isinstance(key, Const):
-            return SamplePart((container,), span, loops + (key is None), is_streamed=True)
-        return None
-
-    def on_item(self, container: Value, key: Value | None, item: Value, span: Location) -> None:
-        layout = layout_of(container)
-        if not (layout or self.vm.child):
-            return
-        use, outer = self._use, self._part(container)
-        part = (
-            _inside(outer, _token(key)) if outer else self._sample_of(container, key, span) if use else None
-        )
-        if use and outer and part:
-            use.touched.append(part.path)
-            if key and layout and (layout.kind != "objects" or len(axes(key)) > 1):
-                use.arrays.add(outer.path)
-        if layout and isinstance(item, Unknown) and item not in _slots(container):
-            inner, is_view = subscripted(layout, key or Const(0))
-            if part and not outer:
-                part = part._replace(is_tensor=layout.kind == "tensor", is_shared=layout.is_shared)
-            self._describe(item, inner, part if is_view else None)
-        elif use and part and isinstance(container, (Sequence, Mapping)) and not isinstance(key, SliceKey):
-            self._mark(item, part, use)
-
-    def on_iterate(self, source: Value) -> None:
-        function = self.vm.frame.function
-        if not (isinstance(source, Sequence) and function and (use := self._use)) or source in use.parts:
-            return
-        if part := self._sample_of(source, None, function.span):
-            for item in source.slots.values():
-                self._mark(item, part, use)
-
-    def on_read(self, store: Store, key: Hashable, value: Value, span: Location) -> None:
-        if self.vm.child and type(store) is Instance and (use := self._use) and store in use.parts:
-            use.touched.append((*use.parts[store].path, key))
-
-    def on_yield(self, value: Value) -> None:
-        if use := self._use:
-            held = value.slots.values() if isinstance(value, (Sequence, Mapping)) else ()
-            parts = (self._part(item) for each in (value, *held) for item in possibilities(each))
-            use.yielded.update(part.path[0] for part in parts if part)
-
-    def _describe(self, value: Unknown, layout: Layout, part: SamplePart | None) -> None:
-        value.layout = layout._replace(part=part, in_worker=self.vm.child is not None)
-        value.taint |= FROM_SAMPLE if part else 0
 
     def result_of(self, callee: Value, arguments: Arguments, result: Value, span: Location) -> Value:
         """What a library's call gives, now that it is known to be a view, a copy or neither."""
@@ -254,9 +73,9 @@ class Samples(Domain):
                     (guard, detached(item) if isinstance(item, Unknown) and item in same else item)
                     for guard, item in options_of(result)
                 )
-        if known and isinstance(result, Unknown) and not (use and result in _slots(source)):
+        if known and isinstance(result, Unknown) and not (use and result in own_items(source)):
             if part and isinstance(callee, Member) and callee.name == "get":
-                part = _inside(part, _token(arguments.get(0)))
+                part = inside(part, step_of(arguments.get(0)))
             self._describe(result, known[0], part if known[1] else None)
             if known[0].is_shared and layout and isinstance(source, Unknown) and not use:
                 source.layout = layout._replace(is_shared=True)
@@ -287,7 +106,7 @@ class Samples(Domain):
         for item in possibilities(source):
             if (part := self._part(item)) is None:
                 continue
-            use.touched.append((*part.path, _token(arguments.get(0))) if name == "get" else part.path)
+            use.touched.append((*part.path, step_of(arguments.get(0))) if name == "get" else part.path)
             operator = next((each for group, each in _IN_PLACE.items() if name in members[group]), None)
             switch = callee.slots.get("inplace") if isinstance(callee, Instance) else None
             switch = self.vm.conditions.presumed(switch or arguments.named.get("inplace"))
@@ -338,7 +157,7 @@ class Samples(Domain):
         if operator == "Multiply" and not (is_random or is_number(operand) or known or operand in use.ratios):
             return False
         if own and other:
-            return operator == "Add" or not _overlap(own.path, other.path)
+            return operator == "Add" or not overlap(own.path, other.path)
         return not self._depends(operand, use) or (is_random and operator in ("Add", "Subtract"))
 
     def _change(self, part: SamplePart, span: Location, use: SampleUse, *, needs_array: bool = False) -> None:
@@ -410,9 +229,9 @@ class Samples(Domain):
                 use.overwritten.append(part.path)
             elif is_erased:
                 self._change(part, span, use)
-            elif not self._put_back(_inside(part, _token(key)), value, span, use):
+            elif not self._put_back(inside(part, step_of(key)), value, span, use):
                 is_selection = key.taint & FROM_SAMPLE and not isinstance(key, (SliceKey, Sequence))
-                use.overwritten.append(() if is_selection else (*part.path, _token(key)))
+                use.overwritten.append(() if is_selection else (*part.path, step_of(key)))
         elif sample := self._sample_of(container, key, span):
             is_array, own = layout_is_array(value), self._part(value)
             if own and own.path[0] is not container:
@@ -429,7 +248,7 @@ class Samples(Domain):
     def on_write(self, store: Store, key: Hashable, value: Value, span: Location) -> None:
         if self.vm.child and type(store) is Instance and (use := self._use) and store in use.parts:
             # An object that changes its own attributes keeps a state, as a reader keeps its position.
-            part = _inside(use.parts[store], key)
+            part = inside(use.parts[store], key)
             is_state = self.vm.frame.receiver is store and not layout_is_array(value)
             if is_state or not self._put_back(part, value, span, use):
                 use.overwritten.append(part.path)
@@ -479,38 +298,6 @@ class Samples(Domain):
                 use.tests |= yes | no
             else:
                 use.tested += touched or [()]
-
-
-def _inside(part: SamplePart, token: Hashable) -> SamplePart:
-    return part._replace(path=(*part.path, token))
-
-
-def _token(key: Value | None) -> Hashable:
-    """A key as a step of a path. Equal tokens are surely one place."""
-    if key is None:
-        return _ANY
-    if len(keys := axes(key)) > 1:
-        return tuple(map(_token, keys))
-    if isinstance(key, SliceKey):
-        return Span(tuple(map(_token, key.bounds)))
-    return key.value if isinstance(key, Const) else key
-
-
-def _overlap(one: Path, other: Path) -> bool:
-    return one[:1] == other[:1] and all(map(_may_coincide, one[1:], other[1:]))
-
-
-def _may_coincide(one: Hashable, other: Hashable) -> bool:
-    if type(one) is tuple and type(other) is tuple:
-        return all(map(_may_coincide, one, other))
-    is_fixed = all(type(key) is str or (type(key) is int and key >= 0) for key in (one, other))
-    return one == other or not is_fixed
-
-
-def _slots(container: Value) -> list[Value]:
-    """What the program itself put in an unknown container."""
-    held = container.slots.values() if isinstance(container, Unknown) else ()
-    return [item for value in held for item in possibilities(value)]
 
 
 def _name_of(callee: Value) -> str:

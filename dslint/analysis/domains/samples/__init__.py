@@ -1,0 +1,1 @@
+"""Stored samples, and what workers do to them."""
