@@ -60,6 +60,28 @@ TWINS = {
     "from other columns": changing(ARRAY, "x[:, 2:] = x[:, <<2:|:1>>] + 3"),
     "undone": changing(ARRAY, "x += 1\ny = x.copy()\n<<pass|x -= 1>>\nx = y"),
     "undone by a method": changing(TENSOR, "y = x.add_(4).clone()\n<<pass|x.sub_(4)>>\nx = y"),
+    "out": changing(TENSOR, "torch.mul(x, 0.5, out=<<x|torch.empty(2, 3)>>)\nx = x.clone()"),
+    "out by position": changing(ARRAY, "np.add(1, x<<, x|>>)"),
+    "out by keywords": changing(TENSOR, "torch.sub(input=<<x|torch.ones(2, 3)>>, other=2, out=x)"),
+    "out in a tuple": changing(ARRAY, "np.divide(x, <<2|1>>, out=(x,))"),
+    "out subscripted": program(
+        ARRAY, "return np.multiply(self.data[i]<<|.clip(5, 5)>>, 2, out=self.data[i])"
+    ),
+    "out of another column": changing(ARRAY, "np.add(x[:, <<0|1>>], 1, out=x[:, 0])"),
+    "out of one input": changing(ARRAY, "np.<<sqrt|abs>>(x, x)"),
+    "out clipped": changing(ARRAY, "<<x *= 2|pass>>\nnp.clip(x, 0, 999, out=x)"),
+    "out centred": changing(ARRAY, "np.subtract(x, <<0.5|x.mean()>>, out=x)"),
+    "out masked": changing(ARRAY, "np.multiply(x, <<2|np.eye(2, 3)>>, out=x)"),
+    "out where": changing(ARRAY, "np.add(x, 99, out=x<<|, where=x < 9>>)"),
+    "out grown": changing(ARRAY, "np.add(<<x|np.ones(3)>> * 2, 1, out=x)"),
+    "out undone": changing(ARRAY, "y = np.add(x, 4, out=x)\nx = y.copy()\n<<pass|y -= 4>>"),
+    "out refilled": changing(ARRAY, "<<pass|np.add(np.ones(3), 1, x)>>\nnp.multiply(x, 2, x)"),
+    "out refilled whole": changing(ARRAY, "<<pass|np.add(np.ones(3), 1, self.data)>>\nx *= 2"),
+    "truth values": changing("np.zeros((4, 3), <<float|bool>>)", "x += np.ones(3, bool)"),
+    "truth values in a list": changing(
+        "[torch.zeros(3, dtype=torch.<<int|bool>>) for _ in range(4)]", "x.add_(True)"
+    ),
+    "cast to truth values": changing("np.ones(12).astype(<<int|bool>>).reshape(4, 3)", "x += True"),
     "restored": changing(
         ROWS, "old = x['label']\nx['label'] -= 1\ny = dict(x)\n<<pass|x['label'] = old>>\nx = y"
     ),
@@ -188,6 +210,17 @@ def test_safe_twin_is_spared(project, name):
     text = CHOICE.sub(r"\2", TWINS[name])
     assert not grows(text)
     assert found(project, text) == []
+
+
+@pytest.mark.parametrize("negation", ["x.neg_()", "x *= -1", "x.mul_(-1)", "torch.neg(x, out=x)"])
+def test_negating_twice_is_no_change(project, negation):
+    assert len(found(project, changing(TENSOR, negation))) == 1
+    assert found(project, changing(TENSOR, f"{negation}\ny = x.clone()\n{negation}\nx = y")) == []
+
+
+def test_opencv_names_its_output_dst(project):
+    assert len(found(project, changing(ARRAY, "import cv2\ncv2.add(x, 5, dst=x)"))) == 1
+    assert found(project, changing(ARRAY, "import cv2\ncv2.add(np.ones((2, 3)), 5, dst=x)")) == []
 
 
 EVERY = ("fork", "forkserver", "spawn")

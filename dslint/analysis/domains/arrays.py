@@ -121,6 +121,10 @@ class Arrays:
             return (layout, True) if is_view else (Layout(layout.kind, layout.rank, is_float), False)
         return None
 
+    def asks_for_booleans(self, arguments: Arguments) -> bool:
+        types = (each.name if isinstance(each, External) else text_of(each) for each in arguments.values())
+        return not self._members["boolean"].isdisjoint(types)
+
     def _is_float(self, dtype: Value) -> bool:
         return (dtype.name if isinstance(dtype, External) else text_of(dtype)) in self._members["float32"]
 

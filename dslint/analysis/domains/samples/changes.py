@@ -14,6 +14,7 @@ from dslint.analysis.core.values import (
     MISSING,
     NONE,
     Choice,
+    Const,
     External,
     Instance,
     Layout,
@@ -43,6 +44,13 @@ _IN_PLACE = {
     "scales-in-place": "Multiply",
     "divides-in-place": "Divide",
 }
+_WITH_OUTPUT = {
+    "adds-into": "Add",
+    "subtracts-into": "Subtract",
+    "scales-into": "Multiply",
+    "divides-into": "Divide",
+}
+_MINUS_ONE = Const(-1)
 _TARGET = re.compile(r"[=(]")
 """Ends the part of a statement that names what it changes."""
 
@@ -55,6 +63,8 @@ class Samples(SampleParts):
         """What the latest `+=` or the like assigns, and whether it adds up."""
         self._is_adding = False
         self._touched_before_test = 0
+        self._booleans: set[Value] = set()
+        """The arrays of truth values, for which `+` is "or"."""
 
     def result_of(self, callee: Value, arguments: Arguments, result: Value, span: Location) -> Value:
         """What a library's call gives, now that it is known to be a view, a copy or neither."""
@@ -73,6 +83,11 @@ class Samples(SampleParts):
                     (guard, detached(item) if isinstance(item, Unknown) and item in same else item)
                     for guard, item in options_of(result)
                 )
+        output = self._output_of(_name_of(callee), arguments)
+        if output and (written := layout_of(output)) and result is not output:
+            part, known = self._part(output), (written, True)
+        if known and (self._arrays.asks_for_booleans(arguments) or (known[1] and source in self._booleans)):
+            self._booleans.add(result)
         if known and isinstance(result, Unknown) and not (use and result in own_items(source)):
             if part and isinstance(callee, Member) and callee.name == "get":
                 part = inside(part, step_of(arguments.get(0)))
@@ -97,8 +112,8 @@ class Samples(SampleParts):
         name = _name_of(callee)
         if name in members["draws-noise"]:
             use.noise.add(result)
-        if target := self._part(arguments.named.get("out") or NONE):
-            use.overwritten.append(target.path)
+        if output := self._output_of(name, arguments):
+            self._note_output(name, output, arguments, span, use)
         if name == "add" and self._is_stored(source):
             use.overwritten.append(())
         if name in members["overwrites"]:
@@ -112,12 +127,10 @@ class Samples(SampleParts):
             switch = self.vm.conditions.presumed(switch or arguments.named.get("inplace"))
             if name in members["takes-array"] or name in members["reorders"]:
                 use.arrays.add(part.path)
-            is_scaled = (
-                operator
-                and given
-                and self._adds_up(operator, item, given[0], use)
-                and not use.undoes(part.path, operator, given[0])
-            )
+            operand = given[0] if given else None
+            if name in members["negates-in-place"]:
+                operator, operand = "Multiply", _MINUS_ONE
+            is_scaled = operator and operand and self._lasts(operator, item, operand, span, use)
             if name in members["overwrites"] or (operator and not is_scaled):
                 use.overwritten.append(part.path)
             elif (
@@ -127,6 +140,60 @@ class Samples(SampleParts):
                 or (name in members["lengthens"] and given and self._lengthens(item, name, given[-1], use))
             ):
                 self._change(part, span, use)
+
+    def _output_of(self, function: str, arguments: Arguments) -> Value | None:
+        """The array into which a function is told to write its result."""
+        members, named = self.tables.members, arguments.named
+        if function in members["output-is-second"] or function in members["output-is-third"]:
+            output = arguments.get(1 if function in members["output-is-second"] else 2, "dst")
+        else:
+            output = None
+        output = named.get("out") or output
+        if isinstance(output, Sequence) and output.kind == "tuple" and len(output.slots) == 1:
+            (output,) = output.slots.values()
+        return output
+
+    def _note_output(
+        self, function: str, output: Value, arguments: Arguments, span: Location, use: SampleUse
+    ) -> None:
+        """It is filled anew, unless it is also an input."""
+        members = self.tables.members
+        inputs = [*arguments.positional, *(v for k, v in arguments.named.items() if k not in ("out", "dst"))]
+        operator = next((each for group, each in _WITH_OUTPUT.items() if function in members[group]), None)
+        if function in members["negates-into"]:
+            operator, inputs = "Multiply", [*inputs[:1], _MINUS_ONE]
+        inputs = inputs[: 2 if operator else 1]
+        if not any(self._part(each) or each in use.grown for each in inputs):
+            self._refill(output, use)
+        for item in possibilities(output):
+            if (part := self._part(item)) is None:
+                continue
+            is_own = [self._is_part(each, part) for each in inputs]
+            if any(is_own) and function in members["limits-into"]:
+                continue
+            if operator and len(inputs) == 2 and (is_own[0] or (is_own[1] and operator != "Divide")):
+                grows = self._lasts(operator, item, inputs[is_own[0]], span, use)
+            elif any(is_own):
+                grows = function in members["compounds-into"]
+            else:
+                is_kept = operator or function in members["limits-into"]
+                grows = bool(is_kept) and any(use.grown.get(each) == part.path for each in inputs)
+            if grows and "where" not in arguments.named:
+                self._change(part, span, use)
+            else:
+                use.overwritten.append(part.path)
+
+    def _is_part(self, value: Value, part: SamplePart) -> bool:
+        return any((own := self._part(item)) and own.path == part.path for item in possibilities(value))
+
+    def _lasts(self, operator: str, old: Value, operand: Value, span: Location, use: SampleUse) -> bool:
+        """Whether an operation in place adds up, and does not take back an earlier one."""
+        part = self._part(old)
+        return (
+            part is not None
+            and self._adds_up(operator, old, operand, use)
+            and not use.undoes(part.path, operator, operand, self.vm.frame.trail(span))
+        )
 
     def _refill(self, container: Value, use: SampleUse) -> None:
         """A stored array that is written as a whole is a buffer."""
@@ -153,6 +220,8 @@ class Samples(SampleParts):
         if isinstance(operand, Sequence) and not (operand.exact and operand.slots):
             return False
         own, other = self._part(old), self._part(operand)
+        if operator == "Add" and own and not self._booleans.isdisjoint((old, own.path[0])):
+            return False
         is_random = bool(operand.taint & ~old.taint & FROM_FRESH_SEED) or operand in use.noise
         if operator == "Multiply" and not (is_random or is_number(operand) or known or operand in use.ratios):
             return False
@@ -202,7 +271,7 @@ class Samples(SampleParts):
             if operator == "Add" and not may_be_tuple and self._lengthens(item, "extend", operand, use):
                 self._change(part, span, use)
                 continue
-            is_undone = use.undoes(part.path, operator, operand)
+            is_undone = use.undoes(part.path, operator, operand, self.vm.frame.trail(span))
             if is_undone or (layout and not self._adds_up(operator, item, operand, use)):
                 use.overwritten.append(part.path)  # as `x /= x.max()` wipes out an earlier scaling
             elif layout:

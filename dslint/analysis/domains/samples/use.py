@@ -55,6 +55,8 @@ class SampleUse(Notes):
         self.overwritten: list[Path] = []
         """The parts that are set afresh. An empty path is some other write, perhaps of a flag."""
         self.applied: set[tuple[Path, str, Hashable]] = set()
+        self.negations: dict[Path, set[tuple[Location, ...]]] = {}
+        """Where each part is negated. One place may be run several times, for several samples."""
         self.replaced: set[Path] = set()
         """The parts in whose place something grown from them was put."""
         self.touched: list[Path] = []
@@ -64,8 +66,11 @@ class SampleUse(Notes):
         """What was looked at by such tests that have only one outcome in the first epoch."""
         self.yielded: set[Hashable] = set()
 
-    def undoes(self, path: Path, operator: str, operand: Value) -> bool:
+    def undoes(self, path: Path, operator: str, operand: Value, trail: tuple[Location, ...]) -> bool:
         """Note an operation, and tell whether it takes back an earlier one."""
+        if operator in ("Multiply", "Divide") and step_of(operand) == -1:
+            self.negations.setdefault(path, set()).add(trail)
+            return len(self.negations[path]) > 1
         self.applied.add((path, operator, step_of(operand)))
         return (path, _INVERSE.get(operator), step_of(operand)) in self.applied
 
