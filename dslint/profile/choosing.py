@@ -8,7 +8,9 @@ from dslint.profile.results import Argument, LoaderProfile, Spread, Timing
 
 _WORTH_CHANGING = 1.1
 _AS_GOOD = 1.05
-_FEWEST_ROUNDS = 3
+FEWEST_ROUNDS = 3
+_BEYOND_UNKNOWN_NOISE = 1.5
+"""The gain that counts where there were too few rounds to show the noise."""
 _NEUTRAL: dict[str, Argument] = {"prefetch_factor": None, "multiprocessing_context": None, "timeout": 0}
 """torch refuses any other value without workers."""
 
@@ -21,15 +23,14 @@ def cost(timing: Timing) -> Spread:
 
 def gains(loader: LoaderProfile) -> list[Timing]:
     """The settings that beat the loader as built: clearly in the median, and in every pair of rounds."""
-    if not (built := loader.as_built) or built.rounds < _FEWEST_ROUNDS:
-        return []
-    return [
-        timing
-        for timing in loader.timings
-        if timing.rounds >= _FEWEST_ROUNDS
-        and cost(timing).high < cost(built).low
-        and cost(timing).median * _WORTH_CHANGING <= cost(built).median
-    ]
+    built = loader.as_built
+    return [timing for timing in loader.timings if built and _beats(timing, built)]
+
+
+def _beats(timing: Timing, built: Timing) -> bool:
+    margin = 1 if min(timing.rounds, built.rounds) >= FEWEST_ROUNDS else _BEYOND_UNKNOWN_NOISE
+    ours, theirs = cost(timing), cost(built)
+    return ours.high * margin < theirs.low and ours.median * _WORTH_CHANGING <= theirs.median
 
 
 def is_undecided(loader: LoaderProfile) -> bool:

@@ -7,8 +7,9 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
+from dslint.profile.choosing import FEWEST_ROUNDS
 from dslint.profile.machine import memory_of
-from dslint.profile.results import Failure, LoaderProfile, Memory, SlowLine, Spread, Timing
+from dslint.profile.results import Failure, LoaderProfile, Memory, SlowLine, Spread, Timing, describe
 from dslint.runtime.supervisor import Event, Run
 from dslint.verify.reading import Reading, death
 
@@ -64,7 +65,12 @@ def measured(run: Run, reading: Reading, gauge: Gauge, timeout: float) -> list[M
 class _Sweep:
     def __init__(self, name: str, run: Run, reading: Reading, gauge: Gauge, timeout: float) -> None:
         self._name, self._run, self._reading, self._gauge, self._timeout = name, run, reading, gauge, timeout
-        self._visits = [event for event in run.all("visit") if event["loader"] == name]
+        self._visits: list[Event] = []
+        for visit in self._own("visit"):
+            self._visits += [visit, *(visit | repeat for repeat in visit.get("repeats", ()))]
+
+    def _own(self, name: str) -> list[Event]:
+        return [event for event in self._run.all(name) if event.get("loader") == self._name]
 
     def _good(self, stage: str) -> list[Event]:
         return [visit for visit in self._visits if visit["stage"] == stage and "error" not in visit]
@@ -109,7 +115,7 @@ class _Sweep:
         for visit in latest.values():
             if "error" in visit:
                 yield self._failure(visit)
-        steps = [each for each in self._run.all("progress") if each.get("loader") == self._name]
+        steps = self._own("progress")
         is_unfinished = steps and not any(visit["time"] >= steps[-1]["time"] for visit in self._visits)
         if (
             is_unfinished
@@ -149,6 +155,7 @@ class _Sweep:
                     yield SlowLine(frame, line["share"], line["computing"], line["is_own"])
 
     def notes(self, timings: Sequence[Timing]) -> Iterator[str]:
+        yield from self._cut_short(timings)
         if timings and not any(visit["lines"] for visit in self._good("lines")):
             yield "Its lines could not be sampled: that takes a reading without workers, and `SIGALRM`."
         for first in self._good("warm-up")[:1]:
@@ -161,6 +168,19 @@ class _Sweep:
                     "which a cache served. Data that outgrows the cache will load at the slower rate, "
                     "and may want more workers."
                 )
+
+    def _cut_short(self, timings: Sequence[Timing]) -> Iterator[str]:
+        cuts = []
+        if hurried := [
+            each.label for each in timings if each.rounds < FEWEST_ROUNDS and self._own("slow-start")
+        ]:
+            cuts.append(f"Timed in fewer than {FEWEST_ROUNDS} rounds: {', '.join(hurried)}.")
+        if left_out := [describe(each["workers"], False) for each in self._own("left-out")]:
+            cuts.append(f"Not timed: {', '.join(left_out)}.")
+        if cuts:
+            slowest = max(visit["start_up"] for visit in self._good("warm-up") if visit["workers"])
+            why = f"Workers take up to {slowest:.1f} s to start, so the timing was cut short."
+            yield f"{why} {' '.join(cuts)} A larger budget would time more."
 
 
 def _setting(event: Event) -> tuple[int, bool]:

@@ -22,6 +22,7 @@ from dslint.verify.trials import Options, verify
 
 # Shares of the budget. Starting the program and comparing what was read take the rest.
 _TIMING, _VERIFYING, _VERIFYING_ELSEWHERE = 0.4, 0.1, 0.015
+_OVERRUN = 1.25
 _STAGES = {"warm-up": "warming up", "lines": "finding slow lines"}
 
 
@@ -45,6 +46,7 @@ def profile(
     with workspace() as space:
         runs = _Runs(target, options, space, method)
         report, loaders = runs.time(cores, counts or machine.worker_counts(cores))
+        timing_seconds = time.monotonic() - began
         if loaders and not report.interrupted:
             files = [target.path or ""]
             files += [frame.path for each in loaders for frame in each.profile.frames if source.is_program]
@@ -59,7 +61,15 @@ def profile(
                 report = replace(report, loaders=tuple(remarked))
             except KeyboardInterrupt:
                 report = replace(report, interrupted=True)
-        return replace(report, written=tuple(space.writes.files()), seconds=time.monotonic() - began)
+        report = replace(report, written=tuple(space.writes.files()), seconds=time.monotonic() - began)
+    if report.seconds > _OVERRUN * options.budget and loaders and not (options.full or report.interrupted):
+        note = (
+            f"This overran the budget of {options.budget:g} s: timing took {timing_seconds:.0f} s, and "
+            f"checking the settings {report.seconds - timing_seconds:.0f} s. Neither a batch nor the start "
+            "of the program or a worker can be cut short."
+        )
+        report = replace(report, notes=(*report.notes, note))
+    return report
 
 
 class _Runs:
@@ -149,6 +159,11 @@ def _with_remarks(loader: LoaderProfile, measured: Measured) -> LoaderProfile:
 def _remarks(loader: LoaderProfile, built: Event) -> Iterator[str]:
     if built["is_made_up"]:
         yield f"The dataset was read in batches of {built['batch_size']}. A loader would be timed as it is."
+    if loader.advice and loader.advice.arguments.get("persistent_workers"):
+        for timing in loader.timings:
+            is_twin = (timing.workers, timing.persistent) == (loader.advice.arguments["num_workers"], False)
+            if is_twin and timing.start_up_seconds.median >= 1:
+                yield f"The first epoch also waits {timing.start_up_seconds.median:.1f} s for the workers."
     waiting = sum(line.share * (1 - line.computing) for line in loader.lines)
     fastest = max(loader.timings, key=lambda timing: timing.samples_per_second.median, default=None)
     most = max((timing.workers for timing in loader.timings), default=0)

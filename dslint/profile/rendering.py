@@ -70,7 +70,8 @@ def _row_name(loader: LoaderProfile, timing: Timing) -> str:
 
 
 def _legend(loader: LoaderProfile) -> str:
-    rounds = counted(max(timing.rounds for timing in loader.timings), "round")
+    counts = {timing.rounds for timing in loader.timings}
+    rounds = "up to " * (len(counts - {1}) > 1) + counted(max(counts), "round")
     marks = ["* as built"] * bool(loader.as_built)
     marks += ["p persistent"] * any(timing.persistent for timing in loader.timings)
     return "; ".join([*marks, f"~ the spread of {rounds}"])

@@ -35,9 +35,11 @@ PLAIN = {"held": "[1]", "sample": "return self.scale", "arguments": "batch_size=
 SHARED_FILE = {"held": "open('a.bin', 'rb')", "sample": "self.held.seek(index); return self.held.read(1)"}
 
 
-def timing(setting, median, low=None, high=None):
+def timing(setting, median, low=None, high=None, rounds=5):
     seconds = Spread(median, low or median, high or median)
-    return Timing(int(setting.rstrip("p")), setting.endswith("p"), 5, Spread(1, 1, 1), seconds, seconds, None)
+    return Timing(
+        int(setting.rstrip("p")), setting.endswith("p"), rounds, Spread(1, 1, 1), seconds, seconds, None
+    )
 
 
 @pytest.fixture
@@ -67,6 +69,8 @@ def advise(project):
         ({"0": [10], "2": [5], "2p": [3]}, "num_workers=2, persistent_workers=True"),
         ({"0": [10], "2": [9.5]}, None),
         ({"0": [10, 7, 11], "2": [5, 4, 8]}, None),
+        ({"0": [10, 10, 10, 1], "2": [7]}, None),
+        ({"0": [10], "2": [6, 6, 6, 1]}, "num_workers=2"),
     ],
 )
 def test_only_a_gain_beyond_the_noise_is_proposed(advise, epochs, code):

@@ -124,6 +124,38 @@ def test_crashes_and_hangs_are_explained_in_60_columns_and_leave_no_process(proj
     assert not any(map(psutil.pid_exists, hung))
 
 
+def test_workers_that_are_slow_to_spawn_are_started_seldom_and_the_report_says_so(project):
+    script = """
+        import time
+        from torch.utils.data import DataLoader, IterableDataset, get_worker_info
+
+        class Stream(IterableDataset):
+            def __iter__(self):
+                worker = get_worker_info()
+                for index in range(*((worker.id, 32, worker.num_workers) if worker else (32,))):
+                    time.sleep(0 if worker else 0.01)
+                    yield index
+
+        if __name__ == "__main__":
+            for batch in DataLoader(Stream(), 2):
+                pass
+        else:
+            time.sleep(0.6)
+    """
+    options = ("--start-method", "spawn", "--workers", "1,2,3", "--budget", "2", "--output-format", "json")
+    result = project.write({"train.py": script}).run("profile", "train.py", *options, timeout=300)
+    report = json.loads(result.stdout)
+    (loader,) = report["loaders"]
+    assert report["notes"][0].startswith("This overran the budget of 2 s: timing took")
+    assert (result.returncode, loader["start_method"], loader["failures"]) == (0, "spawn", [])
+    rounds = {(each["workers"], each["persistent"]): each["rounds"] for each in loader["timings"]}
+    assert [rounds.pop(setting) for setting in [(0, False), (1, False), (3, False)]] == [3, 1, 1]
+    assert rounds in ({(1, True): 3}, {(3, True): 3})
+    cut = "cut short. Timed in fewer than 3 rounds: 1 worker, 3 workers. Not timed: 2 workers."
+    assert any(cut in note for note in loader["notes"])
+    assert loader["advice"]["arguments"]["persistent_workers"]
+
+
 class Leaking(Dataset):
     def __init__(self):
         self.kept = []

@@ -21,6 +21,10 @@ _FULL_BUDGETS = 30
 """With `--full`, a stream gets this many times as long, in case it has no end."""
 _WORTH_PERSISTING = 0.05
 _MAX_PERSISTENT = 2
+_SLOW_START = 0.5
+"""Seconds. Below this, starting workers again and again is not what uses up a budget."""
+_FURTHER_STARTS = _MAX_PERSISTENT + 3 * (_FEWEST_ROUNDS - 1)
+"""Beyond one for each count: for persistent workers, and for the contenders' later rounds."""
 _LONG_STREAM = 1_000_000
 _KILLED = -9
 """The status after a hang. A copy that died of another signal would take the program with it."""
@@ -39,6 +43,7 @@ class Sweep:
         self._needs_own_process = not self._can_fork
         """Whether it is read here without workers. That comes last, as it changes what they inherit."""
         self._warmed: dict[int, Result] = {}
+        self._own = Setting(loader.num_workers, bool(loader.persistent_workers))
 
     def run(self) -> None:
         loader = self._loader
@@ -56,10 +61,30 @@ class Sweep:
         channel.emit("probed", loader=self._name)
 
     def _measure(self, settings: list[Setting]) -> None:
+        self._warm_up(settings)
+        settings = [setting for setting in settings if setting.workers in self._warmed]
+        counts = sum(setting.workers > 0 for setting in settings)
+        if counts and self._starts_too_slowly(counts + _FURTHER_STARTS, self._deadline + self._grace):
+            self._time_with_few_starts(settings)
+        else:
+            self._time(settings)
+
+    def _starts_too_slowly(self, starts: int, deadline: float) -> bool:
+        """Whether workers are slow to start, and so many more visits with them would end too late."""
+        start_up = max((each["start_up"] for count, each in self._warmed.items() if count), default=0)
+        is_late = time.monotonic() + starts * (start_up + self._seconds) > deadline
+        return bool(start_up > _SLOW_START and is_late and not channel.config["full"])
+
+    def _warm_up(self, settings: list[Setting]) -> None:
         has_failed = False
         for setting in settings:
             if has_failed and setting.workers != self._loader.num_workers:
                 continue  # More workers would fail too, and each hang takes the whole timeout.
+            if setting not in (self._own, settings[-1]) and self._starts_too_slowly(
+                1, self._deadline - self._grace
+            ):
+                channel.emit("left-out", loader=self._name, workers=setting.workers)
+                continue
             job = partial(visits.warm_up, name=self._name, seconds=1.5 * self._seconds)
             result = self._visit("warm-up", job, setting)
             if "error" not in result:
@@ -68,8 +93,10 @@ class Sweep:
                 has_failed = True
             elif result.get("status", _KILLED) == _KILLED:
                 self._needs_own_process = True  # It may need the program's threads, or the simulated GPU.
+
+    def _time(self, settings: list[Setting]) -> None:
         began = time.monotonic()
-        results = self._round(1, [setting for setting in settings if setting.workers in self._warmed])
+        results = self._round(1, settings)
         results |= self._round(1, self._worth_persisting(results))
         if (
             time.monotonic() + (_FEWEST_ROUNDS - 1) * (time.monotonic() - began)
@@ -82,10 +109,36 @@ class Sweep:
             if number >= _FEWEST_ROUNDS and 2 * time.monotonic() - began > self._deadline:
                 break
 
-    def _round(self, number: int, settings: list[Setting]) -> dict[Setting, Result]:
+    def _time_with_few_starts(self, settings: list[Setting]) -> None:
+        """The warm-ups choose the contenders, and stand as the only round of what is not timed."""
+        warmed = {setting: self._warmed[setting.workers] for setting in settings}
+        rough = {setting: result for setting, result in warmed.items() if result["samples"]}
+        for setting in [*rough, *self._worth_persisting(rough)]:
+            if setting.persistent:
+                rough[setting] = {**self._warmed[setting.workers], "start_up": 0}
+        contenders = sorted(self._contenders(rough), key=lambda setting: setting != self._own)
+        # Persistent workers are started once, for all their rounds.
+        timed = [setting for setting in contenders if setting.persistent]
+        self._round(1, timed, rounds=_FEWEST_ROUNDS)
+        contenders = [setting for setting in contenders if not setting.persistent]
+        for number in range(1, _FEWEST_ROUNDS + 1):
+            for setting in list(contenders):
+                is_needed = not setting.workers or (number == 1 and setting == self._own)
+                if is_needed or not self._starts_too_slowly(1, self._deadline + 2 * self._grace):
+                    timed.append(setting)
+                    if not self._round(number, [setting]):
+                        contenders.remove(setting)
+        for setting in warmed.keys() - timed:
+            about = {"loader": self._name, "stage": "timing", **Setting(setting.workers)._asdict()}
+            channel.emit("visit", began=time.time(), **about, **warmed[setting])
+        channel.emit("slow-start", loader=self._name)
+
+    def _round(self, number: int, settings: list[Setting], rounds: int = 1) -> dict[Setting, Result]:
         results = {}
         for setting in settings:
-            job = partial(visits.timing, seconds=self._seconds, limit=self._limit(setting.workers))
+            job = partial(
+                visits.timing, seconds=self._seconds, limit=self._limit(setting.workers), rounds=rounds
+            )
             results[setting] = self._visit("timing", job, setting, round=number)
         return {setting: result for setting, result in results.items() if result.get("samples")}
 
@@ -113,11 +166,7 @@ class Sweep:
         """Where time is short: none, the loader's own, and the best workers that persist and that do not."""
         ranked = sorted(results, key=lambda setting: self._epoch(results[setting]))
         best = {setting.persistent: setting for setting in reversed(ranked) if setting.workers}
-        kept = {
-            Setting(0),
-            Setting(self._loader.num_workers, self._loader.persistent_workers),
-            *best.values(),
-        }
+        kept = {Setting(0), self._own, *best.values()}
         return {setting: result for setting, result in results.items() if setting in kept}
 
     def _visit(self, stage: str, job: Job, setting: Setting, **details: int) -> Result:
@@ -136,7 +185,6 @@ def _options(loader: Any) -> dict[str, Any]:
         "workers": loader.num_workers,
         "persistent": bool(loader.persistent_workers),
         "batch_size": loader.batch_size,
-        "is_stream": is_iterable(loader),
         "is_made_up": getattr(loader, "_is_dslints", False),
         "has_init": loader.worker_init_fn is not None,
         # A `prefetch_factor` of 2 may be the default, or an argument.

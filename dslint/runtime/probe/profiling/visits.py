@@ -49,16 +49,22 @@ def _length(loader: Any) -> int | None:
         return None
 
 
-def timing(loader: Any, setting: Setting, *, seconds: float, limit: float) -> Result:
-    """Where epochs are short, the later ones count: they are what a long training consists of."""
+def timing(loader: Any, setting: Setting, *, seconds: float, limit: float, rounds: int = 1) -> Result:
+    """The first round, with the others as its `repeats`."""
     with contextlib.closing(Stopwatch(loader, setting)) as watch:
         starts_server = start_method(loader) == "forkserver" and device.server_imports_script()
         if setting.persistent or not setting.workers or starts_server:
             watch.prime()
-        began = time.monotonic()
-        passes = [watch.read(seconds, limit)]
-        while passes[-1].is_whole and len(passes) < _MAX_EPOCHS and time.monotonic() - began < seconds:
-            passes.append(watch.read(seconds, limit))
+        first, *repeats = [_typical_pass(watch, seconds, limit) for _ in range(rounds)]
+    return {**first, "repeats": repeats}
+
+
+def _typical_pass(watch: Stopwatch, seconds: float, limit: float) -> Result:
+    """Where epochs are short, the later ones count: they are what a long training consists of."""
+    began = time.monotonic()
+    passes = [watch.read(seconds, limit)]
+    while passes[-1].is_whole and len(passes) < _MAX_EPOCHS and time.monotonic() - began < seconds:
+        passes.append(watch.read(seconds, limit))
     later = [each for each in passes[1:] if each.batches] or passes[:1]
     return sorted(later, key=lambda each: each.seconds)[len(later) // 2]._asdict()
 
