@@ -157,7 +157,13 @@ def check(
         if outcome.settings.output_format in FOR_TOOLS:
             raise DslintError(f"--verify prints full, concise or json, not {outcome.settings.output_format}")
         status = verify_outcome(
-            outcome, body, outcome.settings.python, device, timeout, budget, ranks, later_loaders
+            outcome,
+            body,
+            device=device,
+            timeout=timeout,
+            budget=budget,
+            ranks=ranks,
+            later_loaders=later_loaders,
         )
         if status > 1:
             return status

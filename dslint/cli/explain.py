@@ -38,9 +38,13 @@ def explain(words: tuple[str, ...]) -> None:
         else:
             click.echo(_table())
         return
-    text = (sys.stdin.buffer.read().decode(errors="replace") if words == ("-",) else " ".join(words)).strip()
+    text = (_piped_text() if words == ("-",) else " ".join(words)).strip()
     rule = rulebook.find(text.replace("_", "-"))
     show_markdown(rulebook.page(rule).rstrip("\n") if rule else _advice(text))
+
+
+def _piped_text() -> str:
+    return sys.stdin.buffer.read().decode(errors="replace") if sys.stdin else ""
 
 
 def _advice(text: str) -> str:

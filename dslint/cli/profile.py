@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import click
 
 from dslint.cli import verify
 from dslint.cli.shared import split_lists, wants_colour
 from dslint.profile import DEFAULT_BUDGET
 from dslint.report.wrapping import columns
-from dslint.verify import DEFAULT_TIMEOUT
 
 
 def _counts(_: click.Context, __: click.Parameter, lists: tuple[str, ...]) -> list[int]:
@@ -19,8 +20,8 @@ def _counts(_: click.Context, __: click.Parameter, lists: tuple[str, ...]) -> li
 
 
 @click.command(cls=verify.TargetCommand)
-@click.argument("words", nargs=-1, metavar="TARGET [-- ARGUMENT...]")
-@click.option("-m", "module", metavar="MODULE", help="Run a module, as `python -m` does, instead of a file.")
+@verify.target_argument
+@verify.module_option
 @click.option(
     "--workers",
     "counts",
@@ -31,7 +32,7 @@ def _counts(_: click.Context, __: click.Parameter, lists: tuple[str, ...]) -> li
 )
 @click.option(
     "--budget",
-    type=click.FloatRange(min=0, min_open=True),
+    type=verify.Seconds(),
     metavar="SECONDS",
     help=f"Take about so long in all (default: {DEFAULT_BUDGET:g}).",
 )
@@ -53,22 +54,17 @@ def _counts(_: click.Context, __: click.Parameter, lists: tuple[str, ...]) -> li
 )
 @click.option("--full", is_flag=True, help="Time whole epochs, however long that takes.")
 @verify.later_loaders_option
-@click.option("--output-format", type=click.Choice(["full", "json"]), help="How to print the report.")
-@click.option("--config", metavar="FILE", help="Read settings from this file instead of the project's.")
+@verify.format_option
+@verify.config_option
 def profile(
     words: tuple[str, ...],
     module: str | None,
     counts: list[int],
-    budget: float | None,
     python: str | None,
     start_methods: tuple[str, ...],
-    device: str | None,
-    timeout: float | None,
-    ranks: int | None,
-    full: bool,
-    later_loaders: bool,
     output_format: str | None,
     config: str | None,
+    **flags: Any,
 ) -> int:
     """Run your code, and find why its loaders are slow.
 
@@ -82,21 +78,12 @@ def profile(
     its slow lines are named. Faster arguments are proposed only if the rules and `verify` pass them.
     """
     program, overrides, methods = verify.read_target(
-        "profile", words, module, python, start_methods, ranks, config
+        "profile", words, module, python, start_methods, flags["ranks"], config
     )
     from dslint.profile import command, data, rendering
     from dslint.report.json import dump
-    from dslint.verify.trials import Options
 
-    options = Options(
-        methods,
-        device or "auto",
-        timeout or DEFAULT_TIMEOUT,
-        budget or DEFAULT_BUDGET,
-        full,
-        later_loaders,
-        ranks,
-    )
+    options = verify.run_options(methods, DEFAULT_BUDGET, **flags)
     report = command.profile_program(program, options, counts, overrides)
     colour = wants_colour()
     if output_format == "json":

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import os
 import shlex
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -17,7 +19,30 @@ from dslint.verify import DEFAULT_BUDGET, DEFAULT_TIMEOUT, DEVICES
 if TYPE_CHECKING:
     from dslint.project.run import RunResult
     from dslint.runtime.programs import Program
+    from dslint.verify.trials import Options
 
+
+class Seconds(click.FloatRange):
+    """click's range lets `nan` through, with which no time is ever up."""
+
+    def __init__(self) -> None:
+        super().__init__(min=0, min_open=True)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        seconds = super().convert(value, param, ctx)
+        return self.fail(f"{value} is not a number.", param, ctx) if math.isnan(seconds) else seconds
+
+
+target_argument = click.argument("words", nargs=-1, metavar="TARGET [-- ARGUMENT...]")
+module_option = click.option(
+    "-m", "module", metavar="MODULE", help="Run a module, as `python -m` does, instead of a file."
+)
+format_option = click.option(
+    "--output-format", type=click.Choice(["full", "json"]), help="How to print the report."
+)
+config_option = click.option(
+    "--config", metavar="FILE", help="Read settings from this file instead of the project's."
+)
 python_option = click.option(
     "--python", metavar="PATH", help="The training environment's interpreter (default: the active one)."
 )
@@ -28,13 +53,13 @@ device_option = click.option(
 )
 timeout_option = click.option(
     "--timeout",
-    type=click.FloatRange(min=0, min_open=True),
+    type=Seconds(),
     metavar="SECONDS",
     help=f"Call it a hang after so long without a batch (default: {DEFAULT_TIMEOUT:g}).",
 )
 budget_option = click.option(
     "--budget",
-    type=click.FloatRange(min=0, min_open=True),
+    type=Seconds(),
     metavar="SECONDS",
     help=f"Read each loader for about so long under each start method (default: {DEFAULT_BUDGET:g}).",
 )
@@ -66,8 +91,8 @@ class TargetCommand(click.Command):
 
 
 @click.command(cls=TargetCommand)
-@click.argument("words", nargs=-1, metavar="TARGET [-- ARGUMENT...]")
-@click.option("-m", "module", metavar="MODULE", help="Run a module, as `python -m` does, instead of a file.")
+@target_argument
+@module_option
 @python_option
 @click.option(
     "--start-method",
@@ -82,21 +107,16 @@ class TargetCommand(click.Command):
 @ranks_option
 @click.option("--full", is_flag=True, help="Read both epochs whole, however long that takes.")
 @later_loaders_option
-@click.option("--output-format", type=click.Choice(["full", "json"]), help="How to print the report.")
-@click.option("--config", metavar="FILE", help="Read settings from this file instead of the project's.")
+@format_option
+@config_option
 def verify(
     words: tuple[str, ...],
     module: str | None,
     python: str | None,
     start_methods: tuple[str, ...],
-    device: str | None,
-    timeout: float | None,
-    budget: float | None,
-    ranks: int | None,
-    full: bool,
-    later_loaders: bool,
     output_format: str | None,
     config: str | None,
+    **flags: Any,
 ) -> int:
     """Run your code, and try its loaders with real workers.
 
@@ -110,21 +130,13 @@ def verify(
     The program runs once for each start method, up to its first batch. Each loader is then read for two
     epochs. The exit status is 1 for a fault, 0 if every loader passed, and 2 if one has no verdict.
     """
-    program, overrides, methods = read_target("verify", words, module, python, start_methods, ranks, config)
+    program, overrides, methods = read_target(
+        "verify", words, module, python, start_methods, flags["ranks"], config
+    )
     from dslint.report.json import dump
     from dslint.verify import command, data, rendering
-    from dslint.verify.trials import Options
 
-    options = Options(
-        methods,
-        device or "auto",
-        timeout or DEFAULT_TIMEOUT,
-        budget or DEFAULT_BUDGET,
-        full,
-        later_loaders,
-        ranks,
-    )
-    report = command.verify_program(program, options, overrides)
+    report = command.verify_program(program, run_options(methods, DEFAULT_BUDGET, **flags), overrides)
     colour = wants_colour()
     if output_format == "json":
         body = dump(data.report_data(report))
@@ -132,6 +144,31 @@ def verify(
         body = rendering.render(report, colour, width=columns())
     click.echo(body, nl=False, color=colour)
     return report.status
+
+
+def run_options(
+    methods: Sequence[str],
+    usual_budget: float,
+    *,
+    device: str | None,
+    timeout: float | None,
+    budget: float | None,
+    ranks: int | None,
+    later_loaders: bool,
+    full: bool = False,
+) -> Options:
+    """The keywords are the flags of the same names, which are None where they were not given."""
+    from dslint.verify.trials import Options
+
+    return Options(
+        methods,
+        device or "auto",
+        timeout or DEFAULT_TIMEOUT,
+        budget or usual_budget,
+        full,
+        later_loaders,
+        ranks,
+    )
 
 
 def read_target(
@@ -164,37 +201,17 @@ def read_target(
     return program_under(settings.python), overrides, settings.start_methods
 
 
-def verify_outcome(
-    outcome: RunResult,
-    body: str,
-    python: str | None,
-    device: str | None,
-    timeout: float | None,
-    budget: float | None,
-    ranks: int | None,
-    later_loaders: bool,
-) -> int:
+def verify_outcome(outcome: RunResult, body: str, **flags: Any) -> int:
     """Print `body`, the usual text of the findings, and then their verdicts. Returns the exit status."""
     from dslint.report.json import dump
     from dslint.runtime import programs
     from dslint.verify import command, data, rendering
-    from dslint.verify.trials import Options
 
-    python, colour, as_json = (
-        programs.find_python(python),
-        wants_colour(),
-        outcome.settings.output_format == "json",
-    )
+    python = programs.find_python(outcome.settings.python)
+    colour, as_json = wants_colour(), outcome.settings.output_format == "json"
     if not as_json:
         click.echo(body, nl=False, color=colour)
-    options = Options(
-        outcome.settings.start_methods,
-        device or "auto",
-        timeout or DEFAULT_TIMEOUT,
-        budget or DEFAULT_BUDGET,
-        later_loaders=later_loaders,
-        ranks=ranks,
-    )
+    options = run_options(outcome.settings.start_methods, DEFAULT_BUDGET, **flags)
     reports, verdicts = command.verify_findings(outcome, python, options)
     for report in reports:
         shown = rendering.render(report, colour and not as_json, with_verdicts=False, width=columns())

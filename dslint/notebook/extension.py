@@ -11,12 +11,13 @@ from typing import Any
 
 from dslint.errors import DslintError
 from dslint.notebook.analyst import Analyst
-from dslint.notebook.magic import line_magic, start_method
+from dslint.notebook.magic import line_magic
 from dslint.notebook.messages import Answer, Question
 from dslint.notebook.modules import UsersModules, import_path
 from dslint.notebook.reach import Reach
 from dslint.notebook.recording import Recording
 from dslint.report.display import visible
+from dslint.runtime.start_method import current_start_method
 
 PATIENCE = 10.0
 """The most seconds that a cell waits for its check."""
@@ -88,7 +89,7 @@ class Extension:
         return Question(
             tuple(self._recording.cells),
             is_about_last_cell,
-            start_method(),
+            current_start_method(),
             multiprocessing.get_start_method(allow_none=True) is not None,
             os.getcwd(),
             self._modules.folders(),

@@ -2,28 +2,21 @@
 
 from __future__ import annotations
 
-import multiprocessing
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 from IPython.core.error import UsageError
 from IPython.core.magic import no_var_expand
 
 import dslint
-from dslint.diagnostic import StartMethod
 from dslint.errors import DslintError, did_you_mean
 from dslint.notebook.messages import Question
 from dslint.report.display import visible
+from dslint.runtime.start_method import current_start_method
 
 _COMMANDS = ("verify", "profile")
 _PROGRESS_WIDTH = 79
 _USAGE = "use `%dslint`, `%dslint verify NAME` or `%dslint profile NAME`"
-
-
-def start_method() -> StartMethod:
-    """Asking in the usual way would fix the default, and make a later `set_start_method` fail."""
-    chosen = multiprocessing.get_start_method(allow_none=True)
-    return cast(StartMethod, chosen or multiprocessing.get_all_start_methods()[0])
 
 
 def line_magic(
@@ -37,20 +30,21 @@ def line_magic(
         %dslint verify NAME   read a live dataset or loader with real workers, and compare
         %dslint profile NAME  measure its speed, its slow lines and the best number of workers
         """
-        command, _, name = line.partition("#")[0].strip().partition(" ")
+        # A `#` within the expression may be part of a string, and Python skips a comment after it.
+        command, name = [*line.split(maxsplit=1), "", ""][:2]
         try:
-            if not command:
+            if command[:1] in ("", "#"):
                 check()
             elif command not in _COMMANDS:
                 raise DslintError(
                     f"unknown command `{command}`{did_you_mean(command, _COMMANDS) or f'; {_USAGE}'}"
                 )
-            elif not name:
+            elif name[:1] in ("", "#"):
                 raise DslintError(f"name a dataset or loader, as in `%dslint {command} train_loader`")
             else:
                 report = _run(command, _evaluate(name.strip(), shell), question)
                 shell.display_pub.publish(*shell.display_formatter.format(report))
-        except DslintError as error:
+        except (DslintError, OSError) as error:
             raise UsageError(visible(str(error))) from None
 
     return dslint_magic
@@ -71,7 +65,7 @@ def _evaluate(expression: str, shell: Any) -> object:
 
 
 def _run(command: str, subject: object, question: Callable[[], Question]) -> object:
-    methods = [start_method()]
+    methods = [current_start_method()]
     if command == "verify":
         return dslint.verify_dataset(subject, start_methods=methods)
     from dslint.index.sources import SourceCache

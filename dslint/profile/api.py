@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import multiprocessing
 import time
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
@@ -43,6 +42,7 @@ def profile_dataset(
         raise DslintError(f"workers must be numbers of workers, such as [2, 8], not {counts}")
     from dslint.profile.profiling import Source, profile
     from dslint.runtime.live import Live
+    from dslint.runtime.start_method import current_start_method
     from dslint.settings.config import Overrides
     from dslint.verify.cells import with_cells
     from dslint.verify.trials import Options
@@ -53,11 +53,14 @@ def profile_dataset(
         if progress:
             progress(f"[{time.monotonic() - began:.0f} s] {text}")
 
-    usual = multiprocessing.get_start_method(allow_none=True) or multiprocessing.get_all_start_methods()[0]
     options = Options(methods, device, timeout, budget, full, progress=tell)
     source = Source(Overrides(None, {"start-methods": methods, "no-cache": True}), False, cells.get())
     report = profile(
-        Live(type(dataset_or_loader).__name__, dataset_or_loader), options, usual, counts, source
+        Live(type(dataset_or_loader).__name__, dataset_or_loader),
+        options,
+        current_start_method(),
+        counts,
+        source,
     )
     if report.interrupted:
         raise KeyboardInterrupt

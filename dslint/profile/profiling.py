@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from dslint.runtime.supervisor import Event, Run
 from dslint.runtime.workspace import Workspace, workspace
 from dslint.settings.config import Overrides
 from dslint.verify.reading import Reading
-from dslint.verify.results import Problem, Trial
+from dslint.verify.results import Loader, Problem, Trial
 from dslint.verify.trials import Options, verify
 
 # Shares of the budget. Starting the program and comparing what was read take the rest.
@@ -90,7 +90,7 @@ class _Runs:
                 setting = describe(event["workers"], event["persistent"])
                 options.progress(f"{datasets.get(event['loader'], 'a loader')}: {stage}, {setting}")
 
-        def on_run(run: Run, reading: Reading) -> None:
+        def on_run(run: Run, reading: Reading, _: object) -> None:
             loaders.extend(measured(run, reading, gauge, options.timeout))
 
         options.progress(f"{self._target.label}: running up to the first batch")
@@ -130,8 +130,8 @@ class _Runs:
         methods = [method for method in options.methods if (method != self._method) == elsewhere]
         trials: dict[str, list[Trial]] = {name: [] for name in proposals}
 
-        def on_run(run: Run, reading: Reading) -> None:
-            loaders, problem = reading.loaders({}), reading.problem()
+        def on_run(run: Run, reading: Reading, loaders: Mapping[str, Loader]) -> None:
+            problem = reading.problem()
             for name in proposals:
                 if name in loaders and loaders[name].trials:
                     trials[name] += loaders[name].trials

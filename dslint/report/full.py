@@ -16,23 +16,34 @@ _BEFORE, _MARKED, _AFTER = 80, 120, 60
 _LEAST_ROOM = 20
 _CUT = "..."
 # Rules numbered below 100 are about the source text, whatever starts the workers.
-SOURCE_RULES = "DSL0"
+_SOURCE_RULES = "DSL0"
 
 
 def render(
     diagnostics: Sequence[Diagnostic], read: Callable[[str], Document], colour: bool, width: int
 ) -> str:
+    line_at = source_lines(read)
+    return "".join("\n".join(_finding(d, line_at(d.location), colour, width)) + "\n\n" for d in diagnostics)
+
+
+def source_lines(read: Callable[[str], Document]) -> Callable[[Location], str | None]:
+    """Gives a location's first line, or None if its file has no such line."""
+
     @lru_cache(maxsize=1)  # Findings come sorted by file.
     def lines_of(path: str) -> dict[int | None, list[str]]:
         return read(path).rows_by_cell()
 
-    def source_line(location: Location) -> str | None:
+    def line_at(location: Location) -> str | None:
         lines = lines_of(location.path).get(location.cell, [])
         return lines[location.row - 1] if 0 < location.row <= len(lines) else None
 
-    return "".join(
-        "\n".join(_finding(d, source_line(d.location), colour, width)) + "\n\n" for d in diagnostics
-    )
+    return line_at
+
+
+def applies_under(diagnostic: Diagnostic) -> str:
+    """A sentence, or nothing where the start method does not matter."""
+    methods = ", ".join(f"{method} ({PLATFORMS[method]})" for method in diagnostic.start_methods)
+    return f"Applies under {methods}." if methods and not diagnostic.code.startswith(_SOURCE_RULES) else ""
 
 
 def _finding(diagnostic: Diagnostic, line: str | None, colour: bool, width: int) -> Iterator[str]:
@@ -61,9 +72,8 @@ def _finding(diagnostic: Diagnostic, line: str | None, colour: bool, width: int)
         yield f"{margin}{frame(':::')} {where}{' ' * (widest - width_of(where))}  {visible(step.message)}"
     if diagnostic.detail:
         yield f"{margin} {frame('=')} {visible(diagnostic.detail)}"
-    if diagnostic.start_methods and not diagnostic.code.startswith(SOURCE_RULES):
-        methods = ", ".join(f"{method} ({PLATFORMS[method]})" for method in diagnostic.start_methods)
-        yield f"{margin} {frame('=')} Applies under {methods}."
+    if applies := applies_under(diagnostic):
+        yield f"{margin} {frame('=')} {applies}"
     if diagnostic.help:
         yield f"{paint('help', 'help', colour)}: {visible(diagnostic.help)}"
     if diagnostic.fix:

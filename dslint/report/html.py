@@ -8,12 +8,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
 from html import escape
 
-from dslint.diagnostic import PLATFORMS, Diagnostic, Location
+from dslint.diagnostic import Diagnostic, Location
 from dslint.report.display import STYLES, place, visible
-from dslint.report.full import SOURCE_RULES, split_at
+from dslint.report.full import applies_under, source_lines, split_at
 from dslint.source.document import Document
 
 _COLOURS = {"error": "#e5484d", "warning": "#bf7a00", "note": "#2b8cc4", "help": "#2e9a55"}
@@ -35,15 +34,9 @@ def paragraph(text: str) -> str:
 
 
 def findings(found: Iterable[Diagnostic], read: Callable[[str], Document]) -> Iterator[str]:
-    @cache
-    def rows_of(path: str) -> dict[int | None, list[str]]:
-        return read(path).rows_by_cell()
-
+    line_at = source_lines(read)
     for diagnostic in found:
-        at = diagnostic.location
-        rows = rows_of(at.path).get(at.cell, [])
-        line = rows[at.row - 1] if 0 < at.row <= len(rows) else None
-        yield _card(_finding(diagnostic, line), diagnostic.severity)
+        yield _card(_finding(diagnostic, line_at(diagnostic.location)), diagnostic.severity)
 
 
 def from_terminal(text: str) -> str:
@@ -70,10 +63,8 @@ def _finding(diagnostic: Diagnostic, line: str | None) -> Iterator[str]:
         style = f"{_MONOSPACE};background-color:{_SHADE};padding:4px 8px;margin:2px 0 4px"
         yield f'<div style="{style}">{before.lstrip()}{mark}{after}</div>'
     yield from (_step(*step) for step in diagnostic.related)
-    methods = ", ".join(f"{method} ({PLATFORMS[method]})" for method in diagnostic.start_methods)
-    applies = f"Applies under {methods}." if methods and not diagnostic.code.startswith(SOURCE_RULES) else ""
-    if diagnostic.detail or applies:
-        yield paragraph(f"{diagnostic.detail} {applies}".strip())
+    if detail := f"{diagnostic.detail} {applies_under(diagnostic)}".strip():
+        yield paragraph(detail)
     if diagnostic.help:
         yield f"<div>{_accent('help:', 'help')} {_prose(diagnostic.help)}</div>"
     if diagnostic.fix:

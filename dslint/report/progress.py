@@ -11,6 +11,7 @@ from contextlib import contextmanager
 
 from dslint import threads
 from dslint.report.display import obeys_escapes, visible
+from dslint.report.wrapping import width_of
 
 _QUIET_SECONDS = 1.0
 _CLEAR = "\r\033[K"
@@ -35,7 +36,9 @@ def shown(activity: str) -> Iterator[Callable[[str], None]]:
                 # A line that the terminal folded could not be cleared.
                 room = (os.get_terminal_size(sys.stderr.fileno()).columns or 80) - 1
                 line = f"[{time.monotonic() - began:.0f} s] {visible(activity)}"
-                print(_CLEAR + line[:room], end="", file=sys.stderr, flush=True)
+                while width_of(line) > room:
+                    line = line[:-1]
+                print(_CLEAR + line, end="", file=sys.stderr, flush=True)
                 if done.wait(0.25):
                     break
             print(_CLEAR, end="", file=sys.stderr, flush=True)

@@ -53,7 +53,7 @@ class Paste:
         self._ends = list(accumulate(map(len, by_line)))
         self.words = "".join(by_line)
         self._padded = f" {self.words}"
-        frames = re.findall(r'(?m)File "?([^"\n]+?\.py)\b|^(\S+\.py) in ', text)
+        frames = re.findall(r'(?m)File "?([^"\n]{1,400}?\.py)\b|^(\S+\.py) in ', text)
         self.last_file = "".join(frames[-1]) if frames else ""
         self.mentions_loader = bool(_LOADER.search(text))
         self.is_traceback = "most recent call last" in text

@@ -39,8 +39,8 @@ class Options(NamedTuple):
     for_probe: Mapping[str, object] = MappingProxyType({})
     """More settings for the probe."""
     watch: Callable[[Event], None] = lambda event: None
-    on_run: Callable[[Run, Reading], None] = lambda run, reading: None
-    """Called with each start method's run, once it is over."""
+    on_run: Callable[[Run, Reading, Mapping[str, Loader]], None] = lambda run, reading, loaders: None
+    """Called with each start method's run, once it is over, and its loaders by the probe's names."""
 
 
 def verify(target: Target, options: Options, shared: Workspace | None = None) -> VerificationReport:
@@ -55,9 +55,9 @@ def verify(target: Target, options: Options, shared: Workspace | None = None) ->
         runner = _Runner(target, options, space)
         for method in methods:
             run, reading, problem = runner.probe(method)
-            options.on_run(run, reading)
-            outcomes = runner.compare_ranks(run, reading, method)
-            for key, loader in reading.loaders(outcomes).items():
+            found = reading.loaders(runner.compare_ranks(run, reading, method))
+            options.on_run(run, reading, found)
+            for key, loader in found.items():
                 loaders[key] = _joined(loaders.get(key, replace(loader, trials=())), loader)
             for event in run.all("started"):
                 report = replace(report, torch=event["torch"], device=event["device"], gpu=event.get("gpu"))

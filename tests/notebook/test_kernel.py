@@ -138,6 +138,7 @@ def test_edits_failures_and_a_freeze(kernel):
     assert "No loader was seen" in kernel.shown("%dslint")
     assert "did you mean `verify`" in kernel.run("%dslint verfy x")[0].text
     assert "name 'x' is not defined" in kernel.run("%dslint verify x")[0].text
+    assert "gives KeyError: '#1'" in kernel.run("%dslint verify {}['#1']  # a comment")[0].text
 
     # Building a loader starts nothing, and neither does taking its length.
     kernel.run("from torch.utils.data import DataLoader")

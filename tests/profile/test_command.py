@@ -156,6 +156,40 @@ def test_workers_that_are_slow_to_spawn_are_started_seldom_and_the_report_says_s
     assert loader["advice"]["arguments"]["persistent_workers"]
 
 
+def test_workers_that_would_leave_the_ranks_uneven_are_not_proposed(project):
+    script = """
+        import time, torch, torch.distributed as dist
+        from torch.utils.data import DataLoader, IterableDataset, get_worker_info
+
+        class Stream(IterableDataset):
+            def __iter__(self):
+                worker = get_worker_info()
+                share = range(rank * 4, 4 + rank * 4)
+                if worker and worker.num_workers > 1:  # Each of rank 0's ends in a short batch.
+                    share = [share[: 1 + rank], share[1 + rank :]][worker.id]
+                for index in share:
+                    time.sleep(0 if hasattr(started, "is_done") else 0.1)
+                    yield float(index)
+
+        def started(_):
+            started.is_done = True
+
+        dist.init_process_group("gloo")
+        rank = dist.get_rank()
+        model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(1, 1))
+        loader = DataLoader(Stream(), 2, worker_init_fn=started)
+        for batch in loader:
+            model(batch.float()[:, None]).mean().backward()
+    """
+    options = ("--start-method", "fork", "--workers", "2", "--budget", "8", "--output-format", "json")
+    result = project.write({"train.py": script}).run(
+        "profile", "train.py", "--ranks", 2, *options, timeout=300
+    )
+    (loader,) = json.loads(result.stdout)["loaders"]
+    assert loader["advice"] is None
+    assert loader["refusals"][0]["reason"].startswith("verifying shows uneven-batches")
+
+
 class Leaking(Dataset):
     def __init__(self):
         self.kept = []
@@ -189,6 +223,7 @@ def test_a_live_dataset_shows_its_growth_and_is_left_as_it_was():
     [
         ((), "name a script, a notebook, FILE:FACTORY or `-m MODULE` to profile"),
         (("a.py", "--workers", "two"), "expected numbers of workers, such as 4,8, not two"),
+        (("a.py", "--budget", "nan"), "nan is not a number"),
         (("a.py", "--epochs", "3"), "dslint profile a.py -- --epochs 3"),
     ],
 )

@@ -256,7 +256,8 @@ def test_sound_loaders_pass_and_the_report_says_what_it_rests_on(project):
     assert "2 ranks, gloo in place of NCCL, no GPU used: any CUDA is simulated" in result.stdout
     assert "2 ranks: 17 samples each, 33 different ones in all" in result.stdout
     assert "was not judged: that needs `--later-loaders`" in result.stdout
-    assert result.stdout.endswith("No fault in 5 loaders.\n")
+    assert "not checked: whether ranks should divide it, as it is taken for validation" in result.stdout
+    assert result.stdout.endswith("No fault in 5 loaders; 1 checked only in part.\n")
     assert not (project.root / "checkpoint").exists()
 
 

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
-_DUMPED_FRAME = re.compile(r'File "(.*)", line (\d+) in (.*)')
+DUMPED_FRAME = re.compile(r'File "(.*)", line (\d+) in (.*)')
 _PRINTED_FRAME = re.compile(r'^  File "(.*)", line (\d+), in (.*)', re.MULTILINE)
 _RAISED_AGAIN = re.compile(
     r"Caught \w+ in .*\nOriginal (?s:.*)Traceback \(most recent call last\):\n"
@@ -89,7 +89,7 @@ def parse_stack_dump(text: str, libraries: Sequence[str] = ()) -> list[dict[str,
     """The user's frames in faulthandler's output, from the thread that has the most of them."""
     threads = [
         _frames(
-            reversed([(file, int(row), name) for file, row, name in _DUMPED_FRAME.findall(thread)]), libraries
+            reversed([(file, int(row), name) for file, row, name in DUMPED_FRAME.findall(thread)]), libraries
         )
         for thread in re.split(r"\n(?=(?:Current thread|Thread|Stack) )", _until_fork(text))
     ]

@@ -66,7 +66,7 @@ class Sharing:
 
     def check(self) -> None:
         if self.dealing.is_drawn:
-            self.outcome.leave_out("whether the shares overlap, as the samples are drawn at random")
+            self.outcome.leave_out("whether the shares overlap, as the samples seem drawn at random")
         for number, epoch in enumerate(self.epochs):
             when = f" in epoch {number + 1}" if number else ""
             if len(epoch) > 1 and not self.dealing.is_drawn and self._check_overlap(epoch, when):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import faulthandler
 import os
-import re
 import signal
 import sys
 import tempfile
@@ -16,6 +15,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from .. import channel
+from ..frames import DUMPED_FRAME
 
 Place = tuple[str, int, str]
 _SIGNAL_INTERVAL = 0.0031
@@ -23,7 +23,6 @@ _SIGNAL_INTERVAL = 0.0031
 _THREAD_INTERVAL = 0.0005
 _SWITCH_INTERVAL = 0.00002
 """With Python's 5 ms, a thread's samples would gather at the lines that give up the interpreter's lock."""
-_DUMPED_FRAME = re.compile(r'File "(.*)", line (\d+) in (.*)')
 
 
 class Sample(NamedTuple):
@@ -82,7 +81,7 @@ def _by_signals(work: Callable[[], object]) -> list[Sample]:
 
 def _stacks(dumps: bytes) -> list[list[Place]]:
     return [
-        [(file, int(row), function) for file, row, function in _DUMPED_FRAME.findall(dump)]
+        [(file, int(row), function) for file, row, function in DUMPED_FRAME.findall(dump)]
         for dump in dumps.decode("unicode_escape", "replace").split("Stack (most recent call first)")[1:]
     ]
 

@@ -6,7 +6,7 @@ import contextlib
 import json
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from .. import channel, randomness
@@ -44,11 +44,9 @@ class Meeting:
 
     def wait_for(self, topic: str, ranks: list[int], patience: float) -> None:
         """Time counts only while no rank is busy. A busy one that is stuck meets the supervisor's timeout."""
-        self._wait(lambda: all(os.path.exists(_path(topic, rank)) for rank in ranks), patience)
-
-    def _wait(self, is_over: Callable[[], bool], patience: float) -> None:
+        posts = [_path(topic, rank) for rank in ranks]
         deadline = time.monotonic() + patience
-        while not is_over() and time.monotonic() < deadline:
+        while not all(map(os.path.exists, posts)) and time.monotonic() < deadline:
             if any(os.path.exists(_path("busy", rank)) for rank in self.others):
                 deadline = time.monotonic() + patience
             elif self._rank == 0:
