@@ -55,6 +55,7 @@ def generators(held: Iterable[Any] = ()) -> list[Any]:
     found += [item for item in objects if type(item) in kinds]
     # The collector does not track torch's generators, only what refers to them.
     found += [item for item in gc.get_referents(*objects) if type(item) is torch.Generator]
+    objects.clear()  # It holds itself and `found`, which each later search would add to its own.
     names = getattr(sys.modules.get("tempfile"), "_name_sequence", None)
     own = (getattr(names, "_rng", None), *(draw.__self__ for draw in _entropy))
     return [
