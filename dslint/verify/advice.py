@@ -61,6 +61,10 @@ _BY_KIND_AND_MESSAGE = {
         "duplicates",
         "not on its index",
     ): "choose each sample by its index alone, or make this an `IterableDataset`",
+    (
+        "lost-state",
+        "what the first epoch changed",
+    ): f"if a stored sample is changed by mistake, work on a copy; if it is meant, {_BY_KIND['lost-state']}",
     **{(kind, pattern): text for kind in ("crash", "hang") for pattern, text in _BY_MESSAGE.items()},
 }
 

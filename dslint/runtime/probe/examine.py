@@ -106,8 +106,10 @@ class Examination:
         return forks
 
     def _shared_digests(self, forks: Forks | None) -> dict[str, object]:
-        if not forks or not stored.shared_arrays(self._held):
+        if not stored.shared_arrays(self._held):
             return {}
+        if not forks:
+            return _digest_shared_data(self._loader)
         (digests,) = forks.run([_digest_shared_data], _PATIENCE_FOR_DIGESTS)
         return {} if isinstance(digests, Failure) else dict(digests)
 
