@@ -5,6 +5,7 @@ from __future__ import annotations
 from dslint.analysis.core.observer import broadcast
 from dslint.analysis.domains.devices import Devices
 from dslint.analysis.domains.domain import Worker
+from dslint.analysis.domains.exposure import Exposure
 from dslint.analysis.domains.file_history import FileHistory
 from dslint.analysis.domains.handles import Handles
 from dslint.analysis.domains.indexing import Indexing
@@ -72,6 +73,7 @@ class Interpreter(Machine):
         self.workers: WorkerRuns = WorkerRuns(self)
 
         self.devices: Devices = Devices(self, lambda: self.loaders.is_feeding)
+        self.exposure: Exposure = Exposure(self)
         self.file_history: FileHistory = FileHistory(self)
         self.pickling: Pickling = Pickling(self)
         self.processes: Processes = Processes(self)
@@ -93,7 +95,7 @@ class Interpreter(Machine):
         self.events_of_ranks = broadcast(of_ranks)
         """For code that is run only to learn how it treats the ranks."""
         domains = [self.devices, self.file_history, self.handles, self.pickling, self.samples, self.writes]
-        domains += [self.threads, LibraryThreads(self)]
+        domains += [self.threads, LibraryThreads(self), self.exposure]
         loading = [self.cut_offs, self.datasets, self.loaders, self.passes, self.staleness, self.subsets]
         loading += [self.batches, self.iterators, self.kept, self.lengths, self.other_gpus]
         self.events = broadcast([*domains, Indexing(self), Sharding(self), *of_ranks, self.epochs, *loading])

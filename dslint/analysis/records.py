@@ -34,6 +34,8 @@ class GpuValue(NamedTuple):
     is_guess: bool = False
     """It rests on what an unknown call or caller is likely to do."""
     backend: str = "cuda"
+    is_out_of_reach: bool = False
+    """Worker code has no way to it, so it matters only where it is pickled."""
 
 
 class GpuUse(NamedTuple):

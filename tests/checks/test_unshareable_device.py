@@ -162,10 +162,3 @@ def test_other_rules_do_not_take_it_for_cuda(codes):
 def test_verdict_of_the_loader(project, text, verdict):
     (loader,) = json.loads(project.write({"train.py": text}).run("loaders", "--output-format", "json").stdout)
     assert loader["start_methods"]["spawn"]["verdict"] == verdict
-
-
-@pytest.mark.parametrize(("item", "is_touched"), [("return self.x[i]", True), ("return i", False)])
-def test_cuda_finding_says_whether_a_forked_worker_was_seen_to_touch_it(project, item, is_touched):
-    project.write({"train.py": program("self.x = torch.zeros(8).cuda()", item)})
-    (found,) = dslint.check(project.root)
-    assert found.detail.startswith("Under fork: " if is_touched else "Under fork, only if a worker touches")

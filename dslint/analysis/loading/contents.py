@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Literal
 
 from dslint.analysis.core.choices import conflicts, options_of, possibilities
@@ -35,6 +35,7 @@ from dslint.analysis.domains.writes import Accesses, Slot
 from dslint.analysis.loading.batches import Batch
 from dslint.analysis.loading.captures import with_captures
 from dslint.analysis.loading.pickled import definition, unpicklable
+from dslint.analysis.loading.reach import within_workers_reach
 from dslint.analysis.loading.sent import Reached, walk
 from dslint.analysis.records import (
     Contents,
@@ -82,7 +83,7 @@ class Survey:
     ) -> None:
         self.vm = vm
         self._run = cache(partial(run, sent, span))
-        self._held = held
+        self._sent, self._held, self._span = sent, held, span
         self._pickled, _ = vm.state.attempt(frozenset(), partial(walk, vm, sent, span, pickled=True))
         self._reached = {**self._pickled, **held}
         self._holders = {
@@ -229,8 +230,19 @@ class Survey:
                         touched.get(origin),
                         origin.is_guess,
                         origin.backend,
+                        origin not in touched and origin not in self._origins_within_reach,
                     ),
                 )
+
+    @cached_property
+    def _origins_within_reach(self) -> set[Value]:
+        reached = within_workers_reach(self.vm, self._sent.values(), self._held, self._worker, self._span)
+        return {
+            origin
+            for value in reached or self._reached
+            if isinstance(value, Store)
+            for origin in possibilities(value.slots.get(PLACEMENT))
+        }
 
     def _handles(self) -> Iterator[Handle]:
         reached, holders, uses = self._reached, self._holders, self._worker.of(HandleUse).used

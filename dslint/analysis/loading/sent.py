@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from dslint.analysis.core.arguments import Partial
@@ -44,8 +44,15 @@ class Reached(NamedTuple):
     guard: Guard
 
 
-def walk(vm: Interpreter, roots: dict[str, Value], span: Location, *, pickled: bool) -> dict[Value, Reached]:
-    """Everything that `roots` hold, each by its shortest path."""
+def walk(
+    vm: Interpreter,
+    roots: dict[str, Value],
+    span: Location,
+    *,
+    pickled: bool,
+    follows: Callable[[Reached], bool] | None = None,
+) -> dict[Value, Reached]:
+    """Everything that `roots` hold, each by its shortest path. `follows` chooses the steps to take."""
     found: dict[Value, Reached] = {}
     pending = deque(Reached(value, name, (), (), vm.state.path) for name, value in roots.items())
     while pending and len(found) < MAX_THINGS:
@@ -57,7 +64,7 @@ def walk(vm: Interpreter, roots: dict[str, Value], span: Location, *, pickled: b
             is_own = isinstance(value, Instance) and isinstance(value.cls, Class)
             if is_own and (vm.datasets.is_dataset(value) or step.path in roots):
                 here = here._replace(path=value.cls.name)  # type: ignore[attr-defined]
-            pending.extend(_children(vm, here, span, pickled=pickled))
+            pending.extend(filter(follows, _children(vm, here, span, pickled=pickled)))
     return found
 
 

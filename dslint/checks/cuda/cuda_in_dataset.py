@@ -26,7 +26,8 @@ def check(seen: Observations, configured: Methods) -> Iterator[Finding]:
         for value in loader.contents.gpu_values:
             if not value.holder.pickled and not value.used:
                 continue
-            methods = in_play(loader, configured, None if value.holder.pickled else ("fork",))
+            forked: Methods = () if value.is_out_of_reach else ("fork",)
+            methods = in_play(loader, configured, forked + (PICKLING if value.holder.pickled else ()))
             if not methods:
                 continue
             details = [_UNDER_FORK if value.used else _UNTOUCHED] * ("fork" in methods)
