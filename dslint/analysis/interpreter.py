@@ -30,6 +30,7 @@ from dslint.analysis.loading.distributed.epochs import Epochs
 from dslint.analysis.loading.distributed.feeds import Feeds
 from dslint.analysis.loading.distributed.samplers import Samplers
 from dslint.analysis.loading.generators import Generators
+from dslint.analysis.loading.gradients import Gradients
 from dslint.analysis.loading.iterators import Iterators
 from dslint.analysis.loading.kept import Kept
 from dslint.analysis.loading.lengths import Lengths
@@ -62,6 +63,7 @@ class Interpreter(Machine):
         self.cut_offs: CutOffs = CutOffs(self)
         self.datasets: Datasets = Datasets(self)
         self.generators: Generators = Generators(self)
+        self.gradients: Gradients = Gradients(self)
         self.iterators: Iterators = Iterators(self)
         self.kept: Kept = Kept(self)
         self.lengths: Lengths = Lengths(self)
@@ -97,7 +99,7 @@ class Interpreter(Machine):
         domains = [self.devices, self.file_history, self.handles, self.pickling, self.samples, self.writes]
         domains += [self.threads, LibraryThreads(self), self.exposure]
         loading = [self.cut_offs, self.datasets, self.loaders, self.passes, self.staleness, self.subsets]
-        loading += [self.batches, self.iterators, self.kept, self.lengths, self.other_gpus]
+        loading += [self.batches, self.iterators, self.kept, self.lengths, self.other_gpus, self.gradients]
         self.events = broadcast([*domains, Indexing(self), Sharding(self), *of_ranks, self.epochs, *loading])
 
     @property

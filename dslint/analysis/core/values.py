@@ -212,6 +212,14 @@ class Objects(Unknown):
         self.kind = kind
 
 
+class DictView(Unknown):
+    """The keys, values or items of a dict whose contents are not known."""
+
+    def __init__(self, kind: HandleKind, span: Location, taint: int) -> None:
+        super().__init__(taint)
+        self.kind, self.span = kind, span
+
+
 class Tensor(Unknown):
     """A tensor. With `may_be_module`, an unknown object that was moved as tensors and modules are."""
 

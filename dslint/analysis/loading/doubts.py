@@ -21,6 +21,7 @@ from dslint.analysis.core.values import (
 )
 from dslint.analysis.domains.devices import UNKNOWN_DEVICE
 from dslint.analysis.domains.writes import Accesses
+from dslint.analysis.loading.gradients import WITH_GRADIENTS
 from dslint.diagnostic import Location, Related
 
 if TYPE_CHECKING:
@@ -54,6 +55,8 @@ def describe(origin: Origin) -> Related:
         return Related(origin.span, "workers get the result of a call that a limit left out")
     if origin.name == PLUG_IN:
         return Related(origin.span, f"workers get an object from {PLUG_IN}")
+    if origin.name == WITH_GRADIENTS:
+        return Related(origin.span, "a tensor that is sent may require gradients; use `torch.no_grad()`")
     if origin.name == UNKNOWN_DEVICE:
         return Related(origin.span, "workers get data that is moved to a device that is not known")
     return Related(origin.span, f"workers get an object from `{origin.name}`, of which nothing is known")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from dslint.analysis.core.arguments import Arguments
@@ -75,17 +76,23 @@ class Passes(Part):
         self.all[-1].through = tuple(stream for stream, _ in vm.containers.running_streams)
         return self.all[-1]
 
-    def _may_evaluate(self, span: Location) -> bool:
-        names = [self.vm.program.text_at(span)]
+    def _frames(self) -> Iterator[Frame]:
         frame: Frame | None = self.vm.frame
         while frame:
-            if frame.function and any(map(self._turns_gradients_off, frame.function.node.decorators)):
-                return True
-            if frame.function and frame.call:
-                names.append(frame.function.name)
+            yield frame
             frame = frame.caller
-        is_spelled_as = self.tables.is_spelled_as
+
+    def are_gradients_off(self) -> bool:
+        functions = (frame.function for frame in self._frames() if frame.function)
         return not self.without_gradients.isdisjoint(self._managers) or any(
+            self._turns_gradients_off(decorator) for each in functions for decorator in each.node.decorators
+        )
+
+    def _may_evaluate(self, span: Location) -> bool:
+        names = [self.vm.program.text_at(span)]
+        names += (frame.function.name for frame in self._frames() if frame.function and frame.call)
+        is_spelled_as = self.tables.is_spelled_as
+        return self.are_gradients_off() or any(
             is_spelled_as("evaluation", name) and not is_spelled_as("training", name)
             for name in map(str.lower, names)
         )

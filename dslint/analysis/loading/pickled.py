@@ -9,6 +9,7 @@ from dslint.analysis.core.values import (
     MISSING,
     Bound,
     Class,
+    DictView,
     External,
     Function,
     Instance,
@@ -23,6 +24,9 @@ from dslint.analysis.records import Definition, Holder, Unpicklable
 
 if TYPE_CHECKING:
     from dslint.analysis.interpreter import Interpreter
+
+_NAMED_OBJECTS = ("module", "standard-stream", "environment")
+"""Roles that are also kinds of unpicklable state."""
 
 
 def definition(value: Value, holder: Holder | None) -> Definition | None:
@@ -65,7 +69,7 @@ def _is_published(needed: Class | Function) -> bool:
 def unpicklable(vm: Interpreter, value: Value, holder: Holder) -> Unpicklable | None:
     """Objects that are no handles, and that pickle refuses."""
     kinds = vm.program.libraries.handles
-    if isinstance(value, Stream) and value.kind:
+    if isinstance(value, (Stream, DictView)) and value.kind:
         kind, span = value.kind, value.span
     elif isinstance(value, Memoized) and not value.is_decorator:
         kind, span = kinds["cache-wrapper"], value.span
@@ -73,7 +77,7 @@ def unpicklable(vm: Interpreter, value: Value, holder: Holder) -> Unpicklable | 
         kind, span = kinds["torch-generator"], value.made
     elif holder.stored and (isinstance(value, Module) or (isinstance(value, External) and value.is_module)):
         kind, span = kinds["module"], holder.stored[0]
-    elif holder.stored and (role := vm.externals.role_of(value) or "") in ("module", "standard-stream"):
+    elif holder.stored and (role := vm.externals.role_of(value) or "") in _NAMED_OBJECTS:
         kind, span = kinds[role], holder.stored[0]
     elif isinstance(value, Instance) and vm.externals.role_of(value.cls) == "process-pool":
         is_executor = isinstance(value.cls, External) and value.cls.name.endswith("Executor")

@@ -26,6 +26,7 @@ from dslint.analysis.domains.writes import Accesses, Slot
 from dslint.analysis.loading import batches, doubts
 from dslint.analysis.loading.budget import CLASS_ALONE, WORKER
 from dslint.analysis.loading.contents import Delivered, Survey, gpu_in_batch, unshareable_in_batch
+from dslint.analysis.loading.gradients import gradient_origin
 from dslint.analysis.loading.part import Part
 from dslint.analysis.loading.repeats import Repeats, WorkerSummary
 from dslint.analysis.loading.sent import MAX_THINGS, walk
@@ -66,6 +67,9 @@ class WorkerRuns(Part):
             delivered.returned = list(walk(vm, {"batch": batch}, span, pickled=True).values())
             if len(delivered.returned) >= MAX_THINGS:
                 worker.lose_track(span, "a batch holds too many objects to follow")
+            parts = doubts.within_reach([batch], [step.value for step in delivered.returned], Accesses())
+            if origin := next(filter(None, map(gradient_origin, parts)), None):
+                worker.lose_track(*doubts.describe(origin))
             delivered.batch = batches.describe(vm, batch, is_collated=sent["collate_fn"] is not NONE)
             delivered.gpu_in_batch = gpu_in_batch(vm, delivered.returned)
             delivered.unshareable = tuple(unshareable_in_batch(vm, delivered.returned))

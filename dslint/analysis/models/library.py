@@ -30,7 +30,6 @@ from dslint.analysis.core.values import (
     Value,
     blurred,
     is_opaque,
-    part_of,
     taint_of,
 )
 from dslint.analysis.domains.devices import Device
@@ -73,7 +72,9 @@ class Library(Part):
             result = self._call_member(callee.receiver, callee.name, arguments, span)
             return ranks.of_method(vm, callee, arguments, span, vm.handles.result_of(callee, result))
         if isinstance(callee, Instance):
-            return vm.datasets.inherited_call(callee, arguments, span)
+            result = vm.datasets.inherited_call(callee, arguments, span)
+            vm.gradients.computed(callee, arguments, result, span)
+            return result
         if isinstance(callee, Tensor):
             if callee.taint & FROM_PICKLE:
                 self._doubt_call(callee, span)
@@ -187,7 +188,7 @@ class Library(Part):
             if name in self.tables.members["same-text"]:
                 return receiver
             if name in ("items", "keys", "values"):
-                return part_of(receiver, receiver.taint)
+                return values.view(vm, receiver, name, span)
         if is_opaque(receiver) and (result := values.method(vm, receiver, name, arguments, span)):
             return result
         return self._call_unknown(receiver, name, arguments, span)

@@ -45,6 +45,7 @@ ROLES: dict[str, Role] = {
     "overwrites-path": _changes("overwritten"),
     "changes-folder": _changes("folder"),
     "runs-command": _changes("command"),
+    "keeps-offset": lambda call: Unknown(call.taint),
     "links-path": _links,
     "visits-folder": _lasts_a_while("folder"),
     "temporary-path": _lasts_a_while("temporary"),

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 
-from dslint.analysis.core.values import NONE, Const, Text, Value, folder_above, spelling_of
+from dslint.analysis.core.values import NONE, Const, Text, Unknown, Value, folder_above, spelling_of
+from dslint.analysis.domains.resources import Resource
 from dslint.analysis.models.roles import Call, Role
 from dslint.analysis.models.stdlib.builtins import ROLES as BUILTIN_ROLES
 from dslint.source.globs import is_within
@@ -23,6 +24,12 @@ def places(call: Call, path: Value) -> list[str]:
 def _parent_folder(call: Call) -> Value:
     path = call.argument(0)
     return folder_above(path, 1) if spelling_of(path) else BUILTIN_ROLES["plain"](call)
+
+
+def _same_path(call: Call) -> Value:
+    """An object that stands for a path, such as an entry of a folder, gives only its text."""
+    path = call.argument(0)
+    return Unknown(path.taint) if isinstance(path, Resource) else path
 
 
 def _working_folder(call: Call) -> Value:
@@ -52,6 +59,7 @@ def _read_text(call: Call) -> Value:
 
 ROLES: dict[str, Role] = {
     "parent-folder": _parent_folder,
+    "same-path": _same_path,
     "working-folder": _working_folder,
     "add-import-folder": _add_import_folder,
     "read-text": _read_text,

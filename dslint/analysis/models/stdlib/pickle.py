@@ -35,7 +35,14 @@ def _unpickle(call: Call) -> Value:
     return Unknown(BUILTIN_ROLES["plain"](call).taint | FROM_PICKLE)
 
 
+def _may_unpickle(call: Call) -> Value:
+    allowed = call.arguments.get(2, "allow_pickle")
+    is_allowed = allowed is not None and call.vm.conditions.test(allowed).yes is not None
+    return _unpickle(call) if is_allowed else BUILTIN_ROLES["plain"](call)
+
+
 ROLES: dict[str, Role] = {
+    "may-unpickle": _may_unpickle,
     "unpickles": _unpickle,
     "mock": _mock,
     "register-reducer": _register_reducer,

@@ -7,15 +7,18 @@ from typing import TYPE_CHECKING
 from dslint.analysis.core.arguments import Arguments
 from dslint.analysis.core.values import (
     FROM_CUT_OFF,
+    FROM_PICKLE,
     FROM_PLUG_IN_NAME,
     FROM_UNSEEN,
     Const,
+    DictView,
     Objects,
     Sequence,
     Unknown,
     Value,
     number,
     option,
+    part_of,
     text_of,
 )
 from dslint.diagnostic import Location
@@ -46,6 +49,13 @@ def method(
     if name in ("get", "pop") and (key := text_of(arguments.get(0))):
         return _get(receiver, key, arguments.get(1, "default"))
     return None
+
+
+def view(vm: Interpreter, table: Unknown, name: str, span: Location) -> Value:
+    """`keys()`, `values()` or `items()`. Only those of what a data file gave are known to be a dict's."""
+    if table.layout and table.layout.kind == "objects" and not table.taint & FROM_PICKLE:
+        return DictView(vm.program.libraries.handles[f"dict-{name}"], span, table.taint)
+    return part_of(table, table.taint)
 
 
 def _get(table: Unknown, key: str, fallback: Value | None) -> Value | None:

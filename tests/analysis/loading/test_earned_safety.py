@@ -1,0 +1,76 @@
+"""Things that real workers fail on, or may, for which a loader is never called safe."""
+
+import json
+import textwrap
+
+PROGRAM = """\
+import json, os, weakref, zlib, boto3, cv2, numpy as np, pandas as pd, torch
+from pathlib import Path
+from torch import nn
+from torch.utils.data import DataLoader, Dataset
+from torch.utils.tensorboard import SummaryWriter
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.Sequential(nn.Linear(2, 2), nn.ReLU())
+    def forward(self, x): return self.layers(x).relu() * 2
+@torch.no_grad()
+def quietly(net, x): return net(x)
+class Data(Dataset):
+    def __init__(self):
+        self.held = {held}
+    def __len__(self): return 8
+    def __getitem__(self, i):
+{item}
+if __name__ == "__main__":
+    for batch in DataLoader(Data(), num_workers=2): pass
+"""
+SAFE, UNKNOWN = ("safe", "safe"), ("unknown", "unknown")
+UNPICKLABLE, UNSAFE = ("safe", "unsafe"), ("unsafe", "unsafe")
+READ = "return self.held[i]"
+CASES = [
+    ("cv2.createCLAHE()", "return self.held.apply(np.zeros(2))", UNPICKLABLE),
+    ("cv2.SIFT_create()", "return i", UNPICKLABLE),
+    ("cv2.ORB.create()", "return i", UNPICKLABLE),
+    ("cv2.getStructuringElement(0, (3, 3))", READ, SAFE),
+    ("None", "return cv2.createCLAHE().apply(np.zeros(2))", SAFE),
+    ("os.environ", "return i", UNPICKLABLE),
+    ("dict(os.environ), os.environ.copy(), os.environ['HOME']", "return i", SAFE),
+    ("list(os.scandir('.'))", "return self.held[i].path", UNPICKLABLE),
+    ("[entry.path for entry in os.scandir('.') if entry.is_dir()]", READ, SAFE),
+    ("[os.path.join('.', entry) for entry in os.scandir('.')]", READ, SAFE),
+    ("[os.fspath(entry) for entry in os.scandir('.')]", READ, SAFE),
+    ("[Path(entry) for entry in os.scandir('.')], [str(entry) for entry in os.scandir('.')]", READ, SAFE),
+    ("weakref.WeakValueDictionary()", "return i", UNPICKLABLE),
+    ("zlib.decompressobj()", "return i", UNPICKLABLE),
+    ("SummaryWriter()", "return i", UNPICKLABLE),
+    ("json.load(open('a')).keys()", "return i", UNPICKLABLE),
+    ("list(json.load(open('a')).keys()), sorted(json.load(open('a')).items())", "return i", SAFE),
+    ("tuple(json.load(open('a')).values()), dict(json.load(open('a')).items())", "return i", SAFE),
+    ("pd.read_csv('a').keys()", READ, SAFE),
+    ("os.open('a', 0)", "os.lseek(self.held, i, 0)\nreturn os.read(self.held, 1)", UNSAFE),
+    ("os.open('a', 0)", "return os.pread(self.held, 1, i)", UNPICKLABLE),
+    ("boto3.resource('s3').Bucket('a')", "return self.held.Object(str(i)).get()", UNSAFE),
+    ("np.load('a.npy', allow_pickle=True).item()", "return self.held.transform(i)", UNKNOWN),
+    ("np.load('a.npy', allow_pickle=True)", "return self.held[i].astype('f')", SAFE),
+    ("pd.read_pickle('a')", "return self.held.predict(i)", UNKNOWN),
+    ("nn.Embedding(8, 2)", "return self.held(torch.tensor(i))", UNKNOWN),
+    ("Net()", "return {'x': torch.cat([self.held(torch.ones(2)).cpu()])[0]}", UNKNOWN),
+    ("Net()(torch.ones(8, 2))", READ, UNKNOWN),
+    ("Net()(torch.ones(8, 2)).detach()", READ, SAFE),
+    ("Net()", "return self.held(torch.ones(2)).detach() + 1", SAFE),
+    ("Net()", "return self.held(torch.ones(2)).argmax()", SAFE),
+    ("Net()", "with torch.no_grad(): return self.held(torch.ones(2))", SAFE),
+    ("Net()", "return quietly(self.held, torch.ones(2))", SAFE),
+    ("nn.Sequential(nn.AvgPool1d(2))", "return self.held(torch.ones(1, 2))", SAFE),
+]
+
+
+def test_verdicts_under_fork_and_spawn(project):
+    for at, (held, item, _) in enumerate(CASES):
+        project.write({f"case{at:02}.py": PROGRAM.format(held=held, item=textwrap.indent(item, " " * 8))})
+    loaders = json.loads(project.run("loaders", "--output-format", "json").stdout)
+    assert [
+        (held, item, tuple(loader["start_methods"][method]["verdict"] for method in ("fork", "spawn")))
+        for (held, item, _), loader in zip(CASES, loaders, strict=True)
+    ] == CASES
