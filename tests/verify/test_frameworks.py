@@ -95,6 +95,28 @@ def test_transformers_gives_both_loaders_and_accelerate_adds_none(project):
     assert not list(project.root.glob("out/*"))
 
 
+def test_verify_dataset_reads_a_bare_dataset_as_a_loader_with_batches_would(project):
+    script = """
+        import dslint, torch
+
+        class Rows(torch.utils.data.Dataset):
+            def __init__(self, is_faulty): self.is_faulty = is_faulty
+            def __len__(self): return 8
+            def __getitem__(self, index): return torch.ones(index + 1)
+            def __getitems__(self, indices):
+                if self.is_faulty and torch.utils.data.get_worker_info():
+                    raise OSError("no such table")
+                return [self[index] for index in indices]
+
+        for dataset in (Rows(False), Rows(True), torch.utils.data.Subset(Rows(True), [1, 2])):
+            report = dslint.verify_dataset(dataset, start_methods="fork")
+            print(report.status, *(fault.kind for fault in report.faults))
+        """
+    project.write({"use.py": script})
+    result = subprocess.run([sys.executable, "use.py"], cwd=project.root, capture_output=True, text=True)
+    assert result.stdout == "0\n1 crash\n1 crash\n", result.stderr
+
+
 def test_verify_dataset_takes_a_web_loader(project):
     script = """
         import dslint, webdataset

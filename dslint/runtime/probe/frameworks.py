@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
-from torch.utils.data import DataLoader, default_collate
+from torch.utils.data import DataLoader, Subset, default_collate, default_convert
 
 from . import channel, frames, walk
 from .epochs import TRIED_WORKERS
@@ -65,7 +65,15 @@ def loaders_of(target: Any) -> list[Any]:
         vars(loader)["_is_dslints"] = True
         return [loader]
     # Samples of different sizes are no fault of the workers, so they are not stacked.
-    return [DataLoader(target, batch_size=None, num_workers=TRIED_WORKERS)]
+    batch_size = 1 if _reads_batches(target) else None
+    return [DataLoader(target, batch_size, collate_fn=default_convert, num_workers=TRIED_WORKERS)]
+
+
+def _reads_batches(dataset: Any) -> bool:
+    """torch calls `__getitems__` only in a loader that makes batches. A subset's own just passes it on."""
+    while type(dataset) is Subset:
+        dataset = dataset.dataset
+    return hasattr(type(dataset), "__getitems__")
 
 
 def _stacked_if_possible(samples: list[Any]) -> Any:

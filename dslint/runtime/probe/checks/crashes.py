@@ -17,7 +17,7 @@ from .case import Case, NeedsOwnProcess
 _NO_ROOM = re.compile(
     r"unable to (allocate|write to file|resize file).*(torch_|shared memory).*No space|[Bb]us error"
 )
-_IN_PIN_THREAD = re.compile(r"Caught \w+ in pin memory thread.*\nOriginal Traceback.*\n(?: .*\n)*(.+)")
+_IN_PIN_THREAD = re.compile(r"Caught \w+ in pin memory thread")
 _OTHER_BATCHES = 3
 
 
@@ -122,8 +122,8 @@ def _start_empty_worker(case: Case) -> None:
 def _died(case: Case, error: Exception, when: str) -> None:
     """A worker ended with no exception, or the main process could not take its batch."""
     message, stack = frames.describe(error), frames.of_error(error)
-    if pinning := _IN_PIN_THREAD.match(str(error)):  # Its traceback would crowd out the cause.
-        message = f"{pinning[1]} (in the thread that pins batches)"
+    if _IN_PIN_THREAD.match(str(error)):
+        message += " (in the thread that pins batches)"
     for pid in case.run.epochs[-1].pids:
         dump = ""
         with (
