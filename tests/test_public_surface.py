@@ -71,7 +71,7 @@ LIBRARY_KEYS = {
     "generators.x": "classes attributes shared reseeds composers chance always by-default since replaced-by"
     " remedy seeded-by applies ranges",
     "devices.x": "like parameters arguments gpu-names cpu-if",
-    "handles.x.when": "argument position equals suffix contains-any",
+    "handles.x.when": "argument position equals suffix contains-any is-set",
 }
 ROLES = """
     add-import-folder add-option asks-for-cuda bare-base boolean chain change-reducers collection

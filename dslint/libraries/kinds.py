@@ -212,7 +212,7 @@ class Stage(NamedTuple):
 
 
 class When(NamedTuple):
-    """A condition on one argument of an opening call. Exactly one of the three tests is set."""
+    """A condition on one argument of an opening call. Exactly one of the tests is set."""
 
     argument: str
     position: int | None = None
@@ -220,6 +220,7 @@ class When(NamedTuple):
     equals: bool | int | str | None = None
     suffix: str | None = None
     contains_any: str | None = None
+    is_set: bool | None = None
 
 
 class HandleKind(NamedTuple):

@@ -111,7 +111,7 @@ _KIND_KEYS = {
 }
 _LIST_SECTIONS = ("calls", "members", "ranks", "spellings", "traits")
 _MODE_KEYS = {"argument": _TEXT, "position": _INDEX, "values": _VALUES, "required": _FLAG}
-_WHEN_TESTS = {"equals": _SCALAR, "suffix": _TEXT, "contains-any": _TEXT}
+_WHEN_TESTS = {"equals": _SCALAR, "suffix": _TEXT, "contains-any": _TEXT, "is-set": _FLAG}
 
 
 def validate(table: Mapping[str, Any]) -> None:

@@ -132,6 +132,9 @@ class Handles(Domain):
 
     def _matches(self, when: When, value: Value) -> bool:
         known = self.vm.conditions.presumed(value)
+        if when.is_set is not None:
+            is_number = isinstance(value, Unknown) and value.is_number
+            return (known.value is not None) == when.is_set if known else is_number and when.is_set
         if when.suffix is not None:
             return (pieces_of(known or value)[-1] or "").endswith(when.suffix)
         if when.contains_any is not None:

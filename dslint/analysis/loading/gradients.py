@@ -1,4 +1,4 @@
-"""Tensors that a network computed with gradients on, which torch refuses to send to another process."""
+"""Tensors that require gradients, which torch refuses to stack in a worker or to send to another process."""
 
 from __future__ import annotations
 
@@ -6,7 +6,16 @@ from fnmatch import fnmatchcase
 
 from dslint.analysis.core.arguments import Arguments
 from dslint.analysis.core.choices import possibilities
-from dslint.analysis.core.values import External, Instance, Member, Origin, Sequence, Tensor, Unknown, Value
+from dslint.analysis.core.values import (
+    External,
+    Instance,
+    Member,
+    Origin,
+    Sequence,
+    Tensor,
+    Unknown,
+    Value,
+)
 from dslint.analysis.loading.part import Part
 from dslint.diagnostic import Location
 
@@ -34,7 +43,9 @@ class Gradients(Part):
         if type(result) is not Tensor:
             return
         receiver, name = (callee.receiver, callee.name) if type(callee) is Member else (callee, "")
-        if self._has_weights(receiver) and not self.vm.passes.are_gradients_off():
+        asked = self.vm.conditions.presumed(arguments.named.get("requires_grad"))
+        is_asked = asked is not None and asked.value is True
+        if is_asked or (self._has_weights(receiver) and not self.vm.passes.are_gradients_off()):
             self._has_any = True
             result.origin = result.origin or Origin(WITH_GRADIENTS, span)
         elif not self._has_any:

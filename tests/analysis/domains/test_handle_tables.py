@@ -52,7 +52,7 @@ def opening_call(kind, call):
     if (when := kind.when) and when.suffix:
         arguments = [repr("data" + when.suffix)]
     elif when:
-        value = when.contains_any[0] if when.contains_any else when.equals
+        value = when.contains_any[0] if when.contains_any else 4 if when.is_set else when.equals
         arguments = [*arguments[: when.position], f"{when.argument}={value!r}"]
     return f"{call.removeprefix('builtins.')}({', '.join(arguments)})"
 

@@ -6,6 +6,7 @@ import textwrap
 PROGRAM = """\
 import json, os, weakref, zlib, boto3, cv2, numpy as np, pandas as pd, torch
 from pathlib import Path
+from sklearn.preprocessing import FunctionTransformer
 from torch import nn
 from torch.utils.data import DataLoader, Dataset
 from torch.utils.tensorboard import SummaryWriter
@@ -54,6 +55,16 @@ CASES = [
     ("np.load('a.npy', allow_pickle=True).item()", "return self.held.transform(i)", UNKNOWN),
     ("np.load('a.npy', allow_pickle=True)", "return self.held[i].astype('f')", SAFE),
     ("pd.read_pickle('a')", "return self.held.predict(i)", UNKNOWN),
+    ("pd.read_csv('a', chunksize=4)", "return next(self.held).values", UNSAFE),
+    ("pd.read_csv('a', iterator=True)", "return self.held.get_chunk(4).values", UNSAFE),
+    ("pd.read_csv('a', chunksize=None)", "return self.held.iloc[i]", SAFE),
+    ("pd.concat(pd.read_csv('a', chunksize=4))", "return self.held.iloc[i]", SAFE),
+    ("[chunk.values for chunk in pd.read_csv('a', chunksize=4)]", READ, SAFE),
+    ("os.fdopen(3, 'rb')", "return self.held.read(1)", UNSAFE),
+    ("pd.ExcelFile('a')", "return self.held.parse(i)", UNKNOWN),
+    ("FunctionTransformer(lambda x: x)", "return i", UNKNOWN),
+    ("FunctionTransformer(np.log1p)", "return i", SAFE),
+    ("torch.zeros(8, 2, requires_grad=True)", READ, UNKNOWN),
     ("nn.Embedding(8, 2)", "return self.held(torch.tensor(i))", UNKNOWN),
     ("Net()", "return {'x': torch.cat([self.held(torch.ones(2)).cpu()])[0]}", UNKNOWN),
     ("Net()(torch.ones(8, 2))", READ, UNKNOWN),

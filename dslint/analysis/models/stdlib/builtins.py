@@ -26,6 +26,7 @@ from dslint.analysis.core.values import (
     Instance,
     Mapping,
     Module,
+    Origin,
     Sequence,
     Store,
     Super,
@@ -40,6 +41,7 @@ from dslint.analysis.core.values import (
     stranger,
     text_of,
 )
+from dslint.analysis.language.classes import is_local
 from dslint.analysis.language.mappings import attribute_name
 from dslint.analysis.language.operators import pieces_of
 from dslint.analysis.models.roles import Call, Role
@@ -54,7 +56,22 @@ def _plain(call: Call) -> Value:
     own_data = call.vm.program.libraries.members["gives-own-data"]
     if taint & FROM_CUT_OFF and any(fnmatchcase(call.name, pattern) for pattern in own_data):
         taint &= ~FROM_CUT_OFF
-    return Unknown(taint & ~(FROM_UNSEEN | FROM_FOREIGN_STREAM))
+    result = Unknown(taint & ~(FROM_UNSEEN | FROM_FOREIGN_STREAM))
+    # A class may well keep a callback, as scikit-learn's `FunctionTransformer` does.
+    if call.name.rpartition(".")[2][:1].isupper() and any(map(_is_local_function, call.arguments.values())):
+        result.origin = Origin(call.name, call.span)
+    return result
+
+
+def _is_local_function(value: Value) -> bool:
+    return isinstance(value, Function) and (value.name == "<lambda>" or is_local(value))
+
+
+def _opaque(call: Call) -> Value:
+    """Returns an object that keeps a loader from being called safe."""
+    result = Unknown(_plain(call).taint)
+    result.origin = Origin(call.name, call.span)
+    return result
 
 
 def _integer(call: Call) -> Value:
@@ -285,6 +302,7 @@ def _variables(call: Call) -> Value:
 
 ROLES: dict[str, Role] = {
     "plain": _plain,
+    "opaque": _opaque,
     "ignored": lambda _: NONE,
     "exits": lambda _: NEVER,
     "true": lambda _: TRUE,
