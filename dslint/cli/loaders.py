@@ -49,7 +49,11 @@ def loaders(
         if project.named:
             analysis = analyse(project, settings)
             unchecked += analysis.unchecked
-            sites += [s for s in analysis.loader_sites if s.is_loader and s.location.path in project.named]
+            sites += [
+                site
+                for site in analysis.loader_sites
+                if site.is_loader and not project.named.isdisjoint([site.location.path, site.entry])
+            ]
             calls += [call for call in analysis.unreached if call.path in project.named]
         warn_unchecked(unchecked)
     rows, colour = report.rows(sites, calls), wants_colour()

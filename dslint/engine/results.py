@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 from dslint.diagnostic import START_METHODS, Diagnostic, Location, Place, Related
@@ -43,6 +43,12 @@ class Analysis(NamedTuple):
     loader_sites: tuple[LoaderSite, ...] = ()
     unreached: tuple[Location, ...] = ()
     """The loader calls that the text shows, and that no run came to."""
+    met: tuple[tuple[str, str, Location], ...] = ()
+    """The file in which a run started, with the code and place of a finding that it met."""
+
+    def met_by(self, files: Collection[str]) -> set[Diagnostic]:
+        faults = {_fault(code, location) for file, code, location in self.met if file in files}
+        return {found for found in self.diagnostics if _fault(found.code, found.location) in faults}
 
     @property
     def diagnostics(self) -> list[Diagnostic]:
@@ -84,10 +90,14 @@ def merge(findings: Iterable[Finding]) -> list[Finding]:
     kept: dict[tuple[str, Location], Diagnostic] = {}
     evidence: dict[tuple[str, Location], dict[Evidence, None]] = {}
     for found, some in findings:
-        key = (_SAME_FAULT.get(found.code, found.code), found.location)
+        key = _fault(found.code, found.location)
         kept[key] = _graver(found, kept.get(key, found))
         evidence.setdefault((found.code, found.location), {}).update(dict.fromkeys(some))
     return [Finding(found, tuple(evidence[found.code, found.location])) for found in kept.values()]
+
+
+def _fault(code: str, location: Location) -> tuple[str, Location]:
+    return _SAME_FAULT.get(code, code), location
 
 
 def _graver(found: Diagnostic, other: Diagnostic) -> Diagnostic:
@@ -102,13 +112,14 @@ def _graver(found: Diagnostic, other: Diagnostic) -> Diagnostic:
 
 
 def analysis_from_json(stored: list[Any]) -> Analysis:
-    findings, unchecked, commented, sites, unreached = stored
+    findings, unchecked, commented, sites, unreached, met = stored
     return Analysis(
         list(_findings(findings)),
         list(_steps(unchecked)),
         frozenset(commented),
         _sites(sites),
         tuple(Location(*call) for call in unreached),
+        tuple((file, code, Location(*location)) for file, code, location in met),
     )
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
+from typing import TypeAlias
 
 from dslint import libraries
 from dslint.checks.source import unreadable_source
@@ -23,6 +24,8 @@ from dslint.index.sources import Sources
 from dslint.settings.config import Settings
 from dslint.source.project import Project
 
+_Runs: TypeAlias = dict[EntryPoint, Outcome]
+
 
 def analyse_project(project: Project, settings: Settings, memory: Memory, *, may_fork: bool) -> Analysis:
     program = Program(
@@ -31,8 +34,8 @@ def analyse_project(project: Project, settings: Settings, memory: Memory, *, may
     program.assumed_options = dict(settings.assumed_options)
     memory.begin(program, settings)
     with closing(Runner(program, settings, memory, may_fork=may_fork)) as runner:
-        outcomes = _explore(program, runner, exhaustive=memory.exhaustive)
-    analysis = _gather(program, outcomes, settings, may_fork=may_fork)
+        outcomes, runs = _explore(program, runner, exhaustive=memory.exhaustive)
+    analysis = _gather(program, outcomes, runs, settings, may_fork=may_fork)
     memory.save(program)
     reached = {site.location[:3] for site in analysis.loader_sites}
     return analysis._replace(
@@ -40,13 +43,17 @@ def analyse_project(project: Project, settings: Settings, memory: Memory, *, may
     )
 
 
-def _gather(program: Program, outcomes: list[Outcome], settings: Settings, *, may_fork: bool) -> Analysis:
+def _gather(
+    program: Program, outcomes: list[Outcome], runs: _Runs, settings: Settings, *, may_fork: bool
+) -> Analysis:
     sources = program.sources
     received = {place for outcome in outcomes for place in outcome.received}
+
+    def alone(outcome: Outcome) -> list[Finding]:
+        return [finding for place, some in outcome.alone if place not in received for finding in some]
+
     found = [finding for outcome in outcomes for finding in outcome.findings]
-    found += [
-        d for outcome in outcomes for place, some in outcome.alone if place not in received for d in some
-    ]
+    found += [finding for outcome in outcomes for finding in alone(outcome)]
     if unreadable_source.CODE in settings.selected:
         parsed = {path for outcome in outcomes for path in outcome.parsed}
         found += map(Finding, syntax_errors(program, parsed, may_fork=may_fork))
@@ -60,11 +67,20 @@ def _gather(program: Program, outcomes: list[Outcome], settings: Settings, *, ma
             if any(SUPPRESSION_MARK in cell.text for cell in document.cells)
         ),
         tuple(dict.fromkeys(site for outcome in outcomes for site in outcome.loader_sites)),
+        met=tuple(
+            (entry.path, diagnostic.code, diagnostic.location)
+            for entry, outcome in runs.items()
+            if entry.kind != "datasets"
+            for diagnostic, _ in (*outcome.findings, *alone(outcome))
+        ),
     )
 
 
-def _explore(program: Program, runner: Runner, *, exhaustive: bool) -> list[Outcome]:
-    """Run entry points in waves, so that code is run with unknown arguments only as a last resort."""
+def _explore(program: Program, runner: Runner, *, exhaustive: bool) -> tuple[list[Outcome], _Runs]:
+    """Run entry points in waves, so that code is run with unknown arguments only as a last resort.
+
+    Returns the outcomes that count, and every run.
+    """
     outcomes: list[Outcome] = []
 
     def definitions(distance: int) -> Iterator[EntryPoint]:
@@ -96,5 +112,8 @@ def _explore(program: Program, runner: Runner, *, exhaustive: bool) -> list[Outc
         if entry.path not in imported or program.sources[entry.path].has_guard
     ]
     while waves:
-        outcomes += runner.run(list(waves.pop(0)()), still_to_come)
-    return outcomes
+        wave = list(waves.pop(0)())
+        answers = runner.run(wave, still_to_come)
+        results.update(zip(wave, answers, strict=True))
+        outcomes += answers
+    return outcomes, results

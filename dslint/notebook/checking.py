@@ -14,9 +14,9 @@ from dslint.engine.deep_stack import run_with_deep_stack
 from dslint.engine.entry import outcome_of
 from dslint.engine.results import Analysis, LoaderSite, merge
 from dslint.index.entry_points import EntryPoint
+from dslint.index.imported import imported_files
 from dslint.index.loader_calls import loader_calls
 from dslint.index.program import Program
-from dslint.index.resolver import Resolver
 from dslint.index.sources import SourceCache, Sources
 from dslint.notebook import history, scope
 from dslint.notebook.messages import Question
@@ -112,21 +112,7 @@ def _settings(question: Question) -> Settings:
 def _files(path: str, buffers: Mapping[str, Document], question: Question, cache: SourceCache) -> list[str]:
     """The cells, and the user's modules that they import. The folder may be a home, and is not walked."""
     sources = Sources(Project(question.folder, [path], None, buffers), cache)
-    resolver = Resolver(sources, frozenset())
-    files = {path: None}
-    pending = [path]
-    for importer in pending:
-        for statement in sources[importer].imports:
-            for name, _ in statement.names:
-                parts = [part for part in (*statement.module.split("."), *name.split(".")) if part]
-                for length in range(0 if statement.level else 1, len(parts) + 1):
-                    module, added = ".".join(parts[:length]), (question.own_folders, ())
-                    found = resolver.resolve(module, statement.level, importer, path, None, added)
-                    file = found.path if found else None
-                    if file and file not in files and is_users(file):
-                        files[file] = None
-                        pending.append(file)
-    return pending
+    return [path, *imported_files(sources, [path], is_users, lambda _: question.own_folders)]
 
 
 def _unreached(program: Program, loaders: list[LoaderSite]) -> Iterator[Location]:

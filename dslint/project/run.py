@@ -87,14 +87,16 @@ def check_project(
 
 
 def findings_to_show(analysis: Analysis, project: Project, settings: Settings) -> list[Diagnostic]:
-    """Those that touch a named file, and that no comment, setting or baseline hides."""
+    """Those that a named file has a part in, and that no comment, setting or baseline hides."""
     # An unfinished analysis may have missed the finding that a comment is there for.
     audited = () if analysis.unchecked else analysis.commented & project.named
+    met = analysis.met_by(project.named)
     relevant = [
         diagnostic
         for diagnostic in analysis.diagnostics
         if diagnostic.location.path in project.named
         or any(step.location.path in project.named for step in diagnostic.related)
+        or (diagnostic in met and not settings.exclude.covers(diagnostic.location.path, project.root))
     ]
     shown = [
         diagnostic

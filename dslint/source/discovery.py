@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 import stat
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
 
 from dslint.source.gitignore import Ignores
-from dslint.source.globs import Globs
+from dslint.source.globs import Globs, is_within, lineage
 
 _SUFFIXES = (".py", ".ipynb")
 _SKIPPED_FOLDERS = frozenset(
@@ -38,15 +40,21 @@ _SKIPPED_FOLDERS = frozenset(
 )
 # An environment can have any name, but holds one of these.
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+_PACKAGE_FOLDERS = ("site-packages", "dist-packages")
+_MAX_ENTRIES_GLANCED_AT = 2_000  # An ignored folder may hold a million images.
 
 
 class Listing(NamedTuple):
-    """What a walk found: source files, the folders entered, other projects, and (folder, error) pairs."""
+    """What a walk found: source files, the folders entered, other projects, and (folder, error) pairs.
+
+    `ignored` has the folders and source files that only git's patterns hid.
+    """
 
     files: list[str]
     folders: set[str]
     projects: list[str]
     unreadable: list[tuple[str, str]]
+    ignored: list[str]
 
 
 def discover(start: str, exclude: Globs, is_project: Callable[[str, Collection[str]], bool]) -> Listing:
@@ -54,7 +62,7 @@ def discover(start: str, exclude: Globs, is_project: Callable[[str, Collection[s
 
     The walk stops at a folder for which `is_project(folder, names in it)` holds.
     """
-    listing = Listing([], set(), [], [])
+    listing = Listing([], set(), [], [], [])
     pending = [(start, Ignores.above(start))]
     while pending:
         folder, ignores = pending.pop()
@@ -78,13 +86,46 @@ def discover(start: str, exclude: Globs, is_project: Callable[[str, Collection[s
             wanted = (
                 name not in _SKIPPED_FOLDERS and not _is_junction(entry) if is_folder else _is_source(entry)
             )
-            if not wanted or exclude.matches(entry.path) or ignores.hides(entry.path, is_folder):
+            if not wanted or exclude.matches(entry.path):
                 continue
-            if is_folder:
+            if ignores.hides(entry.path, is_folder):
+                listing.ignored.append(entry.path)
+            elif is_folder:
                 pending.append((entry.path, ignores))
             else:
                 listing.files.append(entry.path)
     return listing
+
+
+def may_hold_modules(path: str) -> bool:
+    """Whether it is a module, or a folder that an import can name, with Python files near its top."""
+    name = os.path.basename(path)
+    if not name.removesuffix(".py").isidentifier():
+        return False
+    if name.endswith(".py"):
+        return True
+    if any(os.path.exists(os.path.join(path, mark)) for mark in _ENVIRONMENT_MARKS):
+        return False
+    return os.path.exists(os.path.join(path, "__init__.py")) or any(
+        name.endswith(".py") for name in islice(_names_in_two_levels(path), _MAX_ENTRIES_GLANCED_AT)
+    )
+
+
+def is_installed(path: str, root: str) -> bool:
+    """Whether it lies among an environment's packages, and outside the project."""
+    return not is_within(path, root) and any(
+        os.path.basename(folder) in _PACKAGE_FOLDERS for folder in lineage(path)
+    )
+
+
+def _names_in_two_levels(top: str) -> Iterator[str]:
+    folders = [top]
+    for folder in folders:
+        with suppress(OSError), os.scandir(folder) as entries:
+            for entry in entries:
+                yield entry.name
+                if folder == top and entry.name.isidentifier() and entry.is_dir():
+                    folders.append(entry.path)
 
 
 def _is_source(entry: os.DirEntry[str]) -> bool:

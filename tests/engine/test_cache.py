@@ -73,6 +73,7 @@ CHANGES = {
     "git-ignored, new module": Change(
         {name: text for name, text in IGNORING.items() if name != "data.py"}, {"data.py": FAULTY}, False
     ),
+    "excluded, edited": Change({**MARKED, "dslint.toml": 'exclude = ["data.py"]\n'}, {"data.py": SAFE}),
     "yaml, edited": Change({**CHOOSING, "conf/a.yaml": "kind: Scans\n"}, {"conf/a.yaml": "kind: Plain\n"}),
 }
 

@@ -1,0 +1,127 @@
+"""A script is not all clear when it runs a faulty loader that another file builds."""
+
+import pytest
+
+GIT = {".git/HEAD": "ref: refs/heads/main\n"}
+LOADING = """
+import h5py
+from torch.utils.data import DataLoader, Dataset
+
+class Scans(Dataset):
+    def __init__(self):
+        self.file = h5py.File("scans.h5", "r")
+    def __len__(self):
+        return 4
+    def __getitem__(self, index):
+        return self.file["x"][index]
+
+def make(dataset=None):
+    return DataLoader(Scans() if dataset is None else dataset, num_workers=2)
+"""
+
+
+def script(imports, call="make()"):
+    return f'{imports}\nif __name__ == "__main__":\n    for batch in {call}:\n        print(batch)\n'
+
+
+TRAIN = script("from data.sets import make")
+PLAIN = {"train.py": TRAIN, "data/sets.py": LOADING}
+LAYOUTS = {
+    "no project": (PLAIN, "train.py"),
+    "a repository": ({**GIT, **PLAIN}, "train.py"),
+    "an ignored folder": ({**GIT, ".gitignore": "data/", **PLAIN}, "."),
+    "an ignored folder, script named": ({**GIT, ".gitignore": "data/", **PLAIN}, "train.py"),
+    "an ignored file": ({**GIT, ".gitignore": "set*", **PLAIN}, "."),
+    "an unpacked archive": ({".gitignore": "data", **PLAIN}, "."),
+    "two levels down": (
+        {".gitignore": "data/", "train.py": script("from data.mri import sets", "sets.make()")}
+        | {"data/mri/sets.py": LOADING},
+        ".",
+    ),
+    "passed on by a package": (
+        {".gitignore": "datasets", "train.py": script("from app.datasets import make")}
+        | {"app/__init__.py": "", "app/datasets/__init__.py": "from .sets import *"}
+        | {"app/datasets/sets.py": LOADING},
+        ".",
+    ),
+    "imported in a function": (
+        {"data/sets.py": LOADING}
+        | {"train.py": script("def load():\n    import data.sets\n    return data.sets.make()", "load()")},
+        "train.py",
+    ),
+    "a notebook": (
+        {"data/sets.py": LOADING, "train.ipynb": ["from data.sets import make", "next(iter(make()))"]},
+        "train.ipynb",
+    ),
+    "the folder above": (
+        {"data/sets.py": LOADING, "scripts/train.py": f'import sys\nsys.path.append("..")\n{TRAIN}'},
+        "scripts/train.py",
+    ),
+    "beside a package": (
+        {"app/__init__.py": "", "app/sets.py": LOADING, "app/cli/__init__.py": ""}
+        | {"app/cli/train.py": script("from ..sets import make")},
+        "app/cli",
+    ),
+    "an inner project": ({**GIT, **PLAIN, "data/dslint.toml": ""}, "train.py"),
+    "a script that another imports": (
+        {**GIT, "data/sets.py": LOADING, "train.py": "from data.sets import make\nbatches = list(make())\n"}
+        | {"plot.py": script("import train", "train.batches")},
+        "train.py",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_the_fault_is_shown(project, name):
+    files, named = LAYOUTS[name]
+    project.write(files)
+    for _ in ("first run", "from the cache"):
+        assert project.codes("--select", "DSL2", named) == ["DSL201"]
+
+
+@pytest.mark.parametrize("name", ["no project", "a repository", "an ignored folder"])
+def test_the_loader_is_listed(project, name):
+    files, named = LAYOUTS[name]
+    assert "unsafe DSL201" in project.write(files).run("loaders", named).stdout
+
+
+def test_another_scripts_fault_is_not_shown(project):
+    project.write({**GIT, **PLAIN, "healthy.py": script("from data.sets import make", "make([1, 2])")})
+    assert project.codes("healthy.py") == []
+    assert project.codes("train.py") == ["DSL201"]
+
+
+def test_it_can_be_suppressed_where_it_is(project):
+    project.write({**PLAIN, "data/sets.py": LOADING.replace('"r")', '"r")  # dslint: ignore[DSL201]')})
+    assert project.codes("train.py") == []
+
+
+def test_an_excluded_module_stays_quiet(project):
+    own = TRAIN + "    from torch.utils.data import DataLoader\n    list(DataLoader([1], num_workers=2))\n"
+    project.write({**GIT, **PLAIN, "train.py": own})
+    assert project.codes() == ["DSL201"]
+    assert project.codes("--exclude", "data") == []
+
+
+def test_ignored_code_that_nothing_imports_is_skipped(project):
+    project.write({**GIT, ".gitignore": "datasets/", "datasets/old.py": LOADING})
+    project.write({"train.py": "from datasets import load_dataset\n"})
+    assert project.run().stdout == "Checked 1 file: all clear.\n"
+
+
+def test_only_the_imported_part_of_an_ignored_folder_is_checked(project):
+    project.write({**GIT, ".gitignore": "data/", **PLAIN, "data/old.py": LOADING})
+    assert project.run().stdout.count("DSL201") == 1
+    assert "Checked 2 files" in project.run().stdout
+
+
+def test_a_lone_file_does_not_bring_in_its_environment(project):
+    inside = {"app/__init__.py": "", "app/train.py": TRAIN, "data/sets.py": LOADING}
+    project.write({f"site-packages/{name}": text for name, text in inside.items()})
+    assert project.codes("site-packages/app/train.py") == []
+
+
+def test_modules_that_import_each_other_or_cannot_be_read(project):
+    project.write({**PLAIN, "data/sets.py": f"import train, data.sets, data.junk\n{LOADING}"})
+    project.write({"data/junk.py": b"\xff\xfe\x00"})
+    assert "DSL201" in project.codes("train.py")
