@@ -13,18 +13,19 @@ def imported_files(
     sources: Sources,
     scripts: Iterable[str],
     is_wanted: Callable[[str], bool],
-    search_path: Callable[[str], tuple[str, ...]],
+    search_path: tuple[str, ...] = (),
 ) -> list[str]:
-    """The wanted modules that `scripts` import, and so on. `search_path` gives a script's extra folders."""
+    """The wanted modules that `scripts` import, and so on. `search_path` is searched first."""
     resolver = Resolver(sources, frozenset())
     files: dict[str, None] = {}
     for script in scripts:
-        added = search_path(script), ()
         pending = [script]
         for importer in pending:
             for statement in sources[importer].imports:
                 for module in _modules(statement):
-                    found = resolver.resolve(module, statement.level, importer, script, None, added)
+                    found = resolver.resolve(
+                        module, statement.level, importer, script, None, (search_path, ())
+                    )
                     file = found.path if found else None
                     if file and file != script and file not in files and is_wanted(file):
                         files[file] = None

@@ -10,7 +10,6 @@ from typing import Any
 from dslint.index.excerpts import Excerpt, excerpts
 from dslint.index.import_text import ImportText, imports
 from dslint.source.document import Cell, Document
-from dslint.source.globs import is_within
 from dslint.source.project import Project
 from dslint.source.stamps import Stamp, importable_names, stamp
 from dslint.storage import digest
@@ -140,7 +139,7 @@ class Sources:
         found: set[str] = set()
         for path in self.paths:
             folder = os.path.dirname(path)
-            while folder not in found and not is_within(self.root, folder):
+            while folder not in found and len(folder) > len(self.root):
                 found.add(folder)
                 folder = os.path.dirname(folder)
         return frozenset(found)

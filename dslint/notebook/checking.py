@@ -112,7 +112,7 @@ def _settings(question: Question) -> Settings:
 def _files(path: str, buffers: Mapping[str, Document], question: Question, cache: SourceCache) -> list[str]:
     """The cells, and the user's modules that they import. The folder may be a home, and is not walked."""
     sources = Sources(Project(question.folder, [path], None, buffers), cache)
-    return [path, *imported_files(sources, [path], is_users, lambda _: question.own_folders)]
+    return [path, *imported_files(sources, [path], is_users, question.own_folders)]
 
 
 def _unreached(program: Program, loaders: list[LoaderSite]) -> Iterator[Location]:

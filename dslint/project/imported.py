@@ -4,42 +4,42 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
 
 from dslint.source.discovery import is_installed, may_hold_modules
 from dslint.source.files import read_bytes
-from dslint.source.globs import Globs
+from dslint.source.globs import Globs, lineage
 from dslint.source.project import Project
 from dslint.source.stamps import importable_names
 
 _MEGABYTES = 100
+_MAX_DEPTH_OF_A_SCRIPT = 4
+_TOP_FILES = (".gitignore", "pyproject.toml", "setup.py", "requirements.txt", "environment.yml")
 
 
 def missing_imports(
-    project: Project, lone: Collection[str], passed_over: Iterable[str], exclude: Globs
+    project: Project, unwalked: Collection[str], passed_over: Iterable[str], exclude: Globs
 ) -> list[str]:
-    """`lone` files were named but not found by a search. `passed_over` has folders and files."""
+    """`unwalked` files were named but not found by a search. `passed_over` has folders and files."""
     names = {os.path.basename(path).removesuffix(".py") for path in passed_over if may_hold_modules(path)}
     # This runs before the cache can answer, so most projects must get by without reading a file.
-    scripts = sorted({*lone, *(_mentioning(names, project) if names else ())})
-    if not scripts:
-        return []
+    scripts = {*unwalked, *(_mentioning(names, project) if names else ())}
+    return _imported_by(scripts, project.root, project, exclude) if scripts else []
 
-    from dslint.index.imported import imported_files
-    from dslint.index.sources import SourceCache, Sources
-    from dslint.syntax.cache import SyntaxCache
 
-    root, listed = project.root, frozenset(project.files)
-    sources = Sources(Project(root, [], None, project.buffers), SourceCache(SyntaxCache()))
+def root_and_imports(lone: Project, exclude: Globs) -> tuple[str, list[str]]:
+    """For files in no project: the nearest folder from which most of their imports are found, and those.
 
-    def is_wanted(path: str) -> bool:
-        return path not in listed and not exclude.covers(path, root) and not is_installed(path, root)
-
-    def search_path(script: str) -> tuple[str, ...]:
-        # What a script adds is not known before it is interpreted, but it is most often the folder above.
-        is_extended = script in lone and "sys.path" in sources[script].text
-        return (os.path.dirname(script), os.path.dirname(os.path.dirname(script))) if is_extended else ()
-
-    return imported_files(sources, scripts, is_wanted, search_path)
+    A script in a subfolder is run from the top of its download, or puts the folder above on `sys.path`.
+    """
+    above = list(islice(lineage(lone.root), 1, _MAX_DEPTH_OF_A_SCRIPT + 1))
+    roots = [
+        lone.root,
+        *(above[:1] if any(_mentioning(["sys.path"], lone)) else ()),
+        *(top for top in above if any(os.path.isfile(os.path.join(top, name)) for name in _TOP_FILES)),
+    ]
+    found = ((root, _imported_by(lone.files, root, lone, exclude)) for root in dict.fromkeys(roots))
+    return max(found, key=lambda each: len(each[1]))
 
 
 def beside_package(folder: str) -> Iterator[str]:
@@ -51,12 +51,29 @@ def beside_package(folder: str) -> Iterator[str]:
             yield from (path for path in paths if path != inner)
 
 
-def _mentioning(names: Iterable[str], project: Project) -> Iterator[str]:
-    words = [name.encode() for name in names]
+def _imported_by(scripts: Iterable[str], root: str, project: Project, exclude: Globs) -> list[str]:
+    from dslint.index.imported import imported_files
+    from dslint.index.sources import SourceCache, Sources
+    from dslint.syntax.cache import SyntaxCache
+
+    listed = frozenset(project.files)
+
+    def is_wanted(path: str) -> bool:
+        return not (path in listed or exclude.covers(path, root) or is_installed(path, project.root))
+
+    sources = Sources(Project(root, [], None, project.buffers), SourceCache(SyntaxCache()))
+    return imported_files(sources, sorted(scripts), is_wanted)
+
+
+def _mentioning(words: Iterable[str], project: Project) -> Iterator[str]:
+    sought = [word.encode() for word in words]
     for path in project.files:
         try:
-            data = read_bytes(path, _MEGABYTES)
+            if path in project.buffers:
+                data = "".join(cell.text for cell in project.buffers[path].cells).encode(errors="replace")
+            else:
+                data = read_bytes(path, _MEGABYTES)
         except OSError:  # The analysis reports it.
             continue
-        if path in project.buffers or any(word in data for word in words):
+        if any(word in data for word in sought):
             yield path

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from dslint.diagnostic import Location, Related
 from dslint.errors import DslintError
-from dslint.project.imported import beside_package, missing_imports
+from dslint.project.imported import beside_package, missing_imports, root_and_imports
 from dslint.settings.config import SETTINGS_FILES, Overrides, Settings, load_settings, settings_file
 from dslint.source.discovery import Listing, discover
 from dslint.source.document import Document
@@ -83,7 +83,7 @@ def _job(
 
     named = set(paths) - folders
     files = set(named)
-    lone = set(named)
+    unwalked = set(named)
     inner: list[str] = []
     ignored: list[str] = []
     passed_over = [] if is_marked or not folders else list(beside_package(root))
@@ -91,7 +91,7 @@ def _job(
     starts = folders | {root} if is_marked and paths else folders
     for listing in _walk(starts, is_marked, settings):
         files.update(listing.files)
-        lone.difference_update(listing.files)
+        unwalked.difference_update(listing.files)
         ignored += listing.ignored
         passed_over += (*listing.ignored, *listing.projects)
         named.update(listing.files if root in folders else filter(is_named, listing.files))
@@ -101,11 +101,14 @@ def _job(
             for folder, cause in listing.unreadable
             if is_named(folder)
         ]
-    for path in missing_imports(Project(root, files, named, buffers), lone, passed_over, settings.exclude):
-        files.add(path)
-        # A pattern such as `data/`, meant for the data, often covers the code that loads it.
-        if is_named(path) and any(is_within(path, hidden) for hidden in ignored):
-            named.add(path)
+    found = Project(root, files, named, buffers)
+    if is_marked or folders:
+        imported = missing_imports(found, unwalked, passed_over, settings.exclude)
+    else:
+        root, imported = root_and_imports(found, settings.exclude)
+    files.update(imported)
+    # A pattern such as `data/`, meant for the data, often covers the code that loads it.
+    named.update(path for path in filter(is_named, imported) if any(is_within(path, at) for at in ignored))
     return Job(Project(root, files, named, buffers), settings, unlisted), inner
 
 

@@ -57,6 +57,14 @@ LAYOUTS = {
         {"data/sets.py": LOADING, "scripts/train.py": f'import sys\nsys.path.append("..")\n{TRAIN}'},
         "scripts/train.py",
     ),
+    "the top of a download": (
+        {"requirements.txt": "", "data/sets.py": LOADING, "tools/mri/train.py": TRAIN},
+        "tools/mri/train.py",
+    ),
+    "a package by its own name": (
+        {"setup.py": "", "app/bin/train.py": script("from app.sets import make"), "app/sets.py": LOADING},
+        "app/bin/train.py",
+    ),
     "beside a package": (
         {"app/__init__.py": "", "app/sets.py": LOADING, "app/cli/__init__.py": ""}
         | {"app/cli/train.py": script("from ..sets import make")},
@@ -113,6 +121,38 @@ def test_only_the_imported_part_of_an_ignored_folder_is_checked(project):
     project.write({**GIT, ".gitignore": "data/", **PLAIN, "data/old.py": LOADING})
     assert project.run().stdout.count("DSL201") == 1
     assert "Checked 2 files" in project.run().stdout
+
+
+def test_a_lone_script_finds_its_own_folder_by_name(project):
+    """A function that was not found, and is given a device, would be taken to return a CUDA module."""
+    project.write(
+        {
+            "trainer/tools.py": "def load(device):\n    return str.split\n",
+            "data/sets.py": """
+                from torch.utils.data import Dataset
+                class Words(Dataset):
+                    def __init__(self, tokenizer):
+                        self.tokenizer = tokenizer
+                    def __getitem__(self, index):
+                        return self.tokenizer("a b")
+            """,
+            "trainer/train.py": """
+                import os, sys
+                sys.path.append(os.path.abspath(os.path.join(os.path.dirname(__file__), "..")))
+                from torch.utils.data import DataLoader
+                from data.sets import Words
+                from trainer.tools import load
+                if __name__ == "__main__":
+                    list(DataLoader(Words(load(device="cuda")), num_workers=2))
+            """,
+        }
+    )
+    assert project.run("trainer/train.py").stdout == "Checked 1 file: all clear.\n"
+
+
+def test_a_stray_module_above_a_lone_file_is_not_taken_for_its_own(project):
+    project.write({"data/sets.py": LOADING, "other/train.py": TRAIN})
+    assert project.codes("other/train.py") == []
 
 
 def test_a_lone_file_does_not_bring_in_its_environment(project):
