@@ -27,7 +27,7 @@ def syntax_errors(program: Program, parsed: Set[str], *, may_fork: bool) -> list
         if path in program.relevance.files:
             return True
         # A huge table that nothing needs is no fault.
-        return len(text) < MAX_TOKENS and (size < ALWAYS_READ_BELOW or _looks_broken(text))
+        return len(text) < MAX_TOKENS and (size < ALWAYS_READ_BELOW or sources[path].passes(_looks_broken))
 
     def check(first: int) -> list[Diagnostic]:
         found: list[Diagnostic] = []

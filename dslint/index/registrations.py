@@ -53,7 +53,7 @@ def registry_users(program: Program) -> Iterator[str]:
 
 def self_registering(sources: Sources, relevant: Collection[str]) -> dict[str, list[str]]:
     """By file, the classes whose metaclass, or whose base's `__init_subclass__`, stores something."""
-    homes = [path for path in sources.paths if any(sign in sources[path].text for sign in _SIGNS_OF_A_HOOK)]
+    homes = [path for path in sources.paths if sources[path].passes(_may_have_hook)]
     family = {code.binds[0] for path in homes for code in sources[path].definitions if _files_classes(code)}
     found: dict[str, list[str]] = {}
     unsought = set(family)
@@ -66,6 +66,10 @@ def self_registering(sources: Sources, relevant: Collection[str]) -> dict[str, l
                     unsought |= {code.binds[0]} - family
         family |= unsought
     return found
+
+
+def _may_have_hook(text: str) -> bool:
+    return any(sign in text for sign in _SIGNS_OF_A_HOOK)
 
 
 def _files_classes(code: Excerpt) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -30,6 +30,13 @@ class Source:
         self._cache = cache
         self.seed: tuple[object, Any] | None = None
         """What the relevance index found here, and what it was searching for."""
+        self._answers: dict[Callable[[str], bool], bool] = {}
+
+    def passes(self, test: Callable[[str], bool]) -> bool:
+        """A test of the whole text, remembered so that an edit does not repeat it on every other file."""
+        if test not in self._answers:
+            self._answers[test] = test(self.text)
+        return self._answers[test]
 
     @cached_property
     def digest(self) -> str:
