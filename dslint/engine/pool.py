@@ -129,6 +129,7 @@ class Pool(Generic[Job, Result]):
         if sys.platform == "win32":
             return None
         import pickle
+        import signal
 
         (their_jobs, jobs), (results, their_results) = os.pipe(), os.pipe()
         try:
@@ -139,6 +140,9 @@ class Pool(Generic[Job, Result]):
             pid = None
         if pid == 0:
             try:
+                # Under Python 3.14, a copy that was forked from a thread may never run the handler.
+                if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+                    signal.signal(signal.SIGINT, signal.SIG_DFL)
                 # A copy ends when its pipe of jobs does, so only the parent may hold one open.
                 for end in (jobs, results, *(copy.jobs.fileno() for copy in (*self._idle, *self._busy))):
                     os.close(end)

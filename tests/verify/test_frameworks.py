@@ -114,7 +114,11 @@ def test_verify_dataset_reads_a_bare_dataset_as_a_loader_with_batches_would(proj
         """
     project.write({"use.py": script})
     result = subprocess.run([sys.executable, "use.py"], cwd=project.root, capture_output=True, text=True)
-    assert result.stdout == "0\n1 crash\n1 crash\n", result.stderr
+    from torch.utils.data import Subset
+
+    # In torch 2.0 a subset asks for one sample at a time, so no loader would meet the fault.
+    in_subset = "1 crash" if hasattr(Subset, "__getitems__") else "0"
+    assert result.stdout == f"0\n1 crash\n{in_subset}\n", result.stderr
 
 
 def test_verify_dataset_takes_a_web_loader(project):
