@@ -16,6 +16,8 @@ _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _MARGIN = re.compile(r" *(?:(?:=|\||:::|-->|help:|note:|\[\*\]) )?")
 # A line that began with `::` would be a command to a CI runner, so none is broken there.
 _WORD = re.compile(r" *[^ ]+(?: +::[^ ]*)*")
+_JOINT_IN_CODE = re.compile(r"(?<=[(,])(?=\w)|(?<=[\w)\]])(?=\.[^\W\d])")
+_PATH = re.compile(r"[/\\]|\.(?:py|ipynb)\b")
 
 
 def columns() -> int:
@@ -46,7 +48,8 @@ def _broken(line: str, width: int) -> Iterator[str]:
         return
     found = _MARGIN.match(_COLOUR.sub("", line))
     indent = " " * max(found.end() if found else 0, 2)
-    current, *words = _WORD.findall(line) or [""]
+    room = width - len(indent)
+    current, *words = [piece for word in _WORD.findall(line) for piece in _pieces(word, room)] or [""]
     for word in words:
         if fits(current + word, width) or width_of(current) < len(indent):
             current += word
@@ -54,6 +57,12 @@ def _broken(line: str, width: int) -> Iterator[str]:
             yield current
             current = indent + word.lstrip(" ")
     yield current
+
+
+def _pieces(word: str, room: int) -> list[str]:
+    """Code can be longer than a line with no space in it."""
+    is_whole = width_of(word.lstrip(" ")) <= room or _PATH.search(word)
+    return [word] if is_whole else _JOINT_IN_CODE.split(word)
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[Cell]], colour: bool, width: int) -> list[str]:

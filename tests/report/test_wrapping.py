@@ -67,8 +67,29 @@ def test_concise_finding_stays_on_one_line(faulty):
     assert first.endswith("when workers start [forkserver, spawn]")
 
 
-def test_no_line_is_made_to_begin_with_a_log_command():
-    text = "a long enough start ::error::spoofed and more"
+@pytest.mark.parametrize(
+    "code",
+    [
+        "with torch.autograd.profiler.record_function(self._profile_name):",
+        "held at dataset.datasets[0].dataset.transform.transforms[2].normalise.mean",
+        "resize(first_of_the_images,second_of_the_images,third_of_the_images)",
+    ],
+)
+def test_code_with_no_space_to_break_at_fits_and_loses_nothing(code):
+    narrow = wrapped(f"       {code}", 60)
+    assert widest(narrow) <= 60
+    assert "".join(narrow.split()) == "".join(code.split())
+
+
+@pytest.mark.parametrize("path", ["runs/lr(0.1),seed.a/scans.h5", r"C:\runs.old\scans.h5", "train.v2.py:12"])
+def test_a_long_path_stays_whole(path):
+    assert wrapped(f"see {path}", 12) == f"see\n  {path}"
+
+
+@pytest.mark.parametrize(
+    "text", ["a long enough start ::error::spoofed and more", "a_long_call(::error::one, ::error::two,::x)"]
+)
+def test_no_line_is_made_to_begin_with_a_log_command(text):
     assert not [width for width in range(5, 40) if re.search(r"(?m)^\s*::", wrapped(text, width))]
 
 
