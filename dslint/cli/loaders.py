@@ -49,11 +49,7 @@ def loaders(
         if project.named:
             analysis = analyse(project, settings)
             unchecked += analysis.unchecked
-            sites += [
-                site
-                for site in analysis.loader_sites
-                if site.is_loader and not project.named.isdisjoint([site.location.path, site.entry])
-            ]
+            sites += [site for site in analysis.sites_of(project.named) if site.is_loader]
             calls += [call for call in analysis.unreached if call.path in project.named]
         warn_unchecked(unchecked)
     rows, colour = report.rows(sites, calls), wants_colour()

@@ -45,6 +45,14 @@ class Analysis(NamedTuple):
     """The loader calls that the text shows, and that no run came to."""
     met: tuple[tuple[str, str, Location], ...] = ()
     """The file in which a run started, with the code and place of a finding that it met."""
+    superseded_sites: tuple[LoaderSite, ...] = ()
+    """Those of the scripts whose own run does not count, since another script imports and so runs them."""
+
+    def sites_of(self, files: Collection[str]) -> list[LoaderSite]:
+        """Those in the files, and those that a script among them reaches elsewhere."""
+        own = [site for site in self.loader_sites if site.location.path in files]
+        reached = (site for site in (*self.loader_sites, *self.superseded_sites) if site.entry in files)
+        return own + [site for site in reached if site.location.path not in files]
 
     def met_by(self, files: Collection[str]) -> set[Diagnostic]:
         faults = {_fault(code, location) for file, code, location in self.met if file in files}
@@ -112,7 +120,7 @@ def _graver(found: Diagnostic, other: Diagnostic) -> Diagnostic:
 
 
 def analysis_from_json(stored: list[Any]) -> Analysis:
-    findings, unchecked, commented, sites, unreached, met = stored
+    findings, unchecked, commented, sites, unreached, met, superseded = stored
     return Analysis(
         list(_findings(findings)),
         list(_steps(unchecked)),
@@ -120,6 +128,7 @@ def analysis_from_json(stored: list[Any]) -> Analysis:
         _sites(sites),
         tuple(Location(*call) for call in unreached),
         tuple((file, code, Location(*location)) for file, code, location in met),
+        _sites(superseded),
     )
 
 

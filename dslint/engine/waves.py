@@ -58,6 +58,7 @@ def _gather(
         parsed = {path for outcome in outcomes for path in outcome.parsed}
         found += map(Finding, syntax_errors(program, parsed, may_fork=may_fork))
     commented = (sources[path].document for path in sources.paths)
+    sites = dict.fromkeys(site for outcome in outcomes for site in outcome.loader_sites)
     return Analysis(
         merge(found),
         list(dict.fromkeys(place for outcome in outcomes for place in outcome.unchecked)),
@@ -66,12 +67,15 @@ def _gather(
             for document in commented
             if any(SUPPRESSION_MARK in cell.text for cell in document.cells)
         ),
-        tuple(dict.fromkeys(site for outcome in outcomes for site in outcome.loader_sites)),
+        tuple(sites),
         met=tuple(
             (entry.path, diagnostic.code, diagnostic.location)
             for entry, outcome in runs.items()
             if entry.kind != "datasets"
             for diagnostic, _ in (*outcome.findings, *alone(outcome))
+        ),
+        superseded_sites=tuple(
+            site for run in runs.values() for site in run.loader_sites if site not in sites
         ),
     )
 

@@ -13,6 +13,8 @@ from dslint.index.sources import Sources
 
 AddedFolders: TypeAlias = tuple[tuple[str, ...], tuple[str, ...]]
 """What a program put on `sys.path`, before the script's folder and after it."""
+ANY_MODULE = "?"
+"""What is wanted from a package by an import whose name is completed as the program runs."""
 _folder_of = lru_cache(maxsize=4096)(os.path.dirname)
 
 
@@ -81,6 +83,8 @@ class Resolver:
     def _offers(self, found: Found, wanted: str | None) -> bool:
         if found.path or found.folder is None:
             return True
+        if wanted == ANY_MODULE:
+            return any(name.endswith(".py") for name in self._sources.names_in(found.folder))
         return wanted is not None and self.submodule(found.folder, wanted) is not None
 
     def _is_package(self, folder: str) -> bool:

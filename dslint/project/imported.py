@@ -24,7 +24,7 @@ def missing_imports(
     names = {os.path.basename(path).removesuffix(".py") for path in passed_over if may_hold_modules(path)}
     # This runs before the cache can answer, so most projects must get by without reading a file.
     scripts = {*unwalked, *(_mentioning(names, project) if names else ())}
-    return _imported_by(scripts, project.root, project, exclude) if scripts else []
+    return _imported_by(scripts, [project.root], project, exclude)[project.root] if scripts else []
 
 
 def root_and_imports(lone: Project, exclude: Globs) -> tuple[str, list[str]]:
@@ -38,8 +38,7 @@ def root_and_imports(lone: Project, exclude: Globs) -> tuple[str, list[str]]:
         *(above[:1] if any(_mentioning(["sys.path"], lone)) else ()),
         *(top for top in above if any(os.path.isfile(os.path.join(top, name)) for name in _TOP_FILES)),
     ]
-    found = ((root, _imported_by(lone.files, root, lone, exclude)) for root in dict.fromkeys(roots))
-    return max(found, key=lambda each: len(each[1]))
+    return max(_imported_by(lone.files, roots, lone, exclude).items(), key=lambda each: len(each[1]))
 
 
 def beside_package(folder: str) -> Iterator[str]:
@@ -51,18 +50,36 @@ def beside_package(folder: str) -> Iterator[str]:
             yield from (path for path in paths if path != inner)
 
 
-def _imported_by(scripts: Iterable[str], root: str, project: Project, exclude: Globs) -> list[str]:
+def _imported_by(
+    scripts: Collection[str], roots: Iterable[str], project: Project, exclude: Globs
+) -> dict[str, list[str]]:
+    """For each of `roots`, the unlisted modules that are found if the project starts there."""
     from dslint.index.imported import imported_files
+    from dslint.index.search_path import added_folders
     from dslint.index.sources import SourceCache, Sources
     from dslint.syntax.cache import SyntaxCache
 
-    listed = frozenset(project.files)
+    listed, source_cache = frozenset(project.files), SourceCache(SyntaxCache())
+    walked = set(map(os.path.dirname, listed))
 
-    def is_wanted(path: str) -> bool:
-        return not (path in listed or exclude.covers(path, root) or is_installed(path, project.root))
+    def under(root: str) -> list[str]:
+        def is_wanted(path: str) -> bool:
+            return not (path in listed or exclude.covers(path, root) or is_installed(path, project.root))
 
-    sources = Sources(Project(root, [], None, project.buffers), SourceCache(SyntaxCache()))
-    return imported_files(sources, sorted(scripts), is_wanted)
+        sources = Sources(Project(root, [], None, project.buffers), source_cache)
+        files = imported_files(sources, sorted(scripts), is_wanted)
+        added = [
+            folder for path in (*sorted(scripts), *files) for folder in added_folders(sources[path], root)
+        ]
+        folders = tuple(folder for folder in dict.fromkeys(added) if folder not in walked)
+        if not folders:
+            return files
+        # The path is often set by one module, such as `_init_paths`, for the scripts that import it.
+        names = {name.rstrip("/").removesuffix(".py") for at in folders for name in sources.names_in(at)}
+        users = {*scripts, *_mentioning(names, project)}
+        return imported_files(sources, sorted(users), is_wanted, last_resort=folders)
+
+    return {root: under(root) for root in dict.fromkeys(roots)}
 
 
 def _mentioning(words: Iterable[str], project: Project) -> Iterator[str]:

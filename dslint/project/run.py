@@ -43,11 +43,7 @@ class RunResult(NamedTuple):
         places: set[Location] = set()
         for project, _, analysis in self.checked:
             places.update(call for call in analysis.unreached if call.path in project.named)
-            places.update(
-                site.location
-                for site in analysis.loader_sites
-                if site.doubt and not project.named.isdisjoint([site.location.path, site.entry])
-            )
+            places.update(site.location for site in analysis.sites_of(project.named) if site.doubt)
         return len(places)
 
 

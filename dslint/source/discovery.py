@@ -102,12 +102,15 @@ def may_hold_modules(path: str) -> bool:
     name = os.path.basename(path)
     if not name.removesuffix(".py").isidentifier():
         return False
-    if name.endswith(".py"):
-        return True
-    if any(os.path.exists(os.path.join(path, mark)) for mark in _ENVIRONMENT_MARKS):
+    return name.endswith(".py") or holds_python(path)
+
+
+def holds_python(folder: str) -> bool:
+    """Whether it has Python files near its top, and is no environment."""
+    if any(os.path.exists(os.path.join(folder, mark)) for mark in _ENVIRONMENT_MARKS):
         return False
-    return os.path.exists(os.path.join(path, "__init__.py")) or any(
-        name.endswith(".py") for name in islice(_names_in_two_levels(path), _MAX_ENTRIES_GLANCED_AT)
+    return os.path.exists(os.path.join(folder, "__init__.py")) or any(
+        name.endswith(".py") for name in islice(_names_in_two_levels(folder), _MAX_ENTRIES_GLANCED_AT)
     )
 
 
@@ -124,7 +127,7 @@ def _names_in_two_levels(top: str) -> Iterator[str]:
         with suppress(OSError), os.scandir(folder) as entries:
             for entry in entries:
                 yield entry.name
-                if folder == top and entry.name.isidentifier() and entry.is_dir():
+                if folder == top and not entry.name.startswith(".") and entry.is_dir():
                     folders.append(entry.path)
 
 

@@ -25,6 +25,12 @@ def script(imports, call="make()"):
 
 
 TRAIN = script("from data.sets import make")
+ON_PATH = script('import sys\nsys.path.insert(0, "lib")\nfrom sets import make')
+INIT_PATHS = """
+import os.path as osp, sys
+folder = osp.join(osp.dirname(__file__), "..", "lib")
+sys.path.insert(0, folder)
+"""
 PLAIN = {"train.py": TRAIN, "data/sets.py": LOADING}
 LAYOUTS = {
     "no project": (PLAIN, "train.py"),
@@ -71,6 +77,51 @@ LAYOUTS = {
         "app/cli",
     ),
     "an inner project": ({**GIT, **PLAIN, "data/dslint.toml": ""}, "train.py"),
+    "an ignored folder on the path": (
+        {**GIT, ".gitignore": "lib/", "lib/sets.py": LOADING, "train.py": ON_PATH},
+        ".",
+    ),
+    "a lone script's folder on the path": ({"lib/sets.py": LOADING, "train.py": ON_PATH}, "train.py"),
+    "a lone script's neighbour on the path": (
+        {"lib/sets.py": LOADING, "tools/train.py": ON_PATH.replace('"lib"', '"../lib"')},
+        "tools/train.py",
+    ),
+    "deep in an ignored folder": (
+        {**GIT, ".gitignore": "lib/", "lib/mri-tools/setup.py": "", "lib/mri-tools/src/sets.py": LOADING}
+        | {"train.py": ON_PATH.replace('"lib"', 'f"{sys.path[0]}/lib/mri-tools/src"')},
+        ".",
+    ),
+    "a path that another module sets": (
+        {**GIT, ".gitignore": "lib/", "lib/mri/sets.py": LOADING, "tools/_init_paths.py": INIT_PATHS}
+        | {"tools/train.py": script("import _init_paths\nfrom mri.sets import make")},
+        "tools/train.py",
+    ),
+    "a name in a string": (
+        {**GIT, ".gitignore": "data/", "data/sets.py": LOADING}
+        | {"train.py": script("import importlib", 'importlib.import_module("data.sets").make()')},
+        ".",
+    ),
+    "a computed name": (
+        {**GIT, ".gitignore": "data/", "data/sets.py": LOADING}
+        | {
+            "train.py": script(
+                "import importlib, sys", 'importlib.import_module(f"data.{sys.argv[1]}").make()'
+            )
+        },
+        ".",
+    ),
+    "a package's computed name": (
+        {**GIT, ".gitignore": "data/", "data/sets.py": LOADING}
+        | {"train.py": script("import data, sys", "data.find(sys.argv[1]).make()")}
+        | {
+            "data/__init__.py": """
+                from importlib import import_module
+                def find(name):
+                    return import_module("." + name, __name__)
+            """
+        },
+        ".",
+    ),
     "a script that another imports": (
         {**GIT, "data/sets.py": LOADING, "train.py": "from data.sets import make\nbatches = list(make())\n"}
         | {"plot.py": script("import train", "train.batches")},
@@ -87,7 +138,9 @@ def test_the_fault_is_shown(project, name):
         assert project.codes("--select", "DSL2", named) == ["DSL201"]
 
 
-@pytest.mark.parametrize("name", ["no project", "a repository", "an ignored folder"])
+@pytest.mark.parametrize(
+    "name", ["no project", "a repository", "an ignored folder", "a script that another imports"]
+)
 def test_the_loader_is_listed(project, name):
     files, named = LAYOUTS[name]
     assert "unsafe DSL201" in project.write(files).run("loaders", named).stdout
@@ -114,6 +167,19 @@ def test_an_excluded_module_stays_quiet(project):
 def test_ignored_code_that_nothing_imports_is_skipped(project):
     project.write({**GIT, ".gitignore": "datasets/", "datasets/old.py": LOADING})
     project.write({"train.py": "from datasets import load_dataset\n"})
+    assert project.run().stdout == "Checked 1 file: all clear.\n"
+
+
+def test_a_folder_that_is_only_mentioned_hides_no_module_of_the_project(project):
+    mentions = script('import sys\nsys.path.append(".")\nfrom sets import make\nOLD = "old"')
+    project.write({**GIT, ".gitignore": "old/", "old/sets.py": LOADING, "tools/train.py": mentions})
+    project.write({"sets.py": "def make():\n    return [1]\n"})
+    assert project.run().stdout == "Checked 2 files: all clear.\n"
+
+
+def test_a_dot_in_a_string_brings_in_no_ignored_neighbour(project):
+    finder = 'import importlib\nimportlib.import_module(input("scratch?").rsplit(".", 1)[0])\n'
+    project.write({**GIT, ".gitignore": "scratch.py", "scratch.py": LOADING, "train.py": finder})
     assert project.run().stdout == "Checked 1 file: all clear.\n"
 
 
