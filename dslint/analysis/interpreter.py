@@ -39,6 +39,7 @@ from dslint.analysis.loading.other_gpus import OtherGpus
 from dslint.analysis.loading.passes import Passes
 from dslint.analysis.loading.staleness import Staleness
 from dslint.analysis.loading.subsets import Subsets
+from dslint.analysis.loading.unpicklable import Unpicklable
 from dslint.analysis.loading.workers import WorkerRuns
 from dslint.analysis.models.chosen_configs import ChosenConfigs
 from dslint.analysis.models.installed import Installed
@@ -72,6 +73,7 @@ class Interpreter(Machine):
         self.passes: Passes = Passes(self)
         self.staleness: Staleness = Staleness(self)
         self.subsets: Subsets = Subsets(self)
+        self.unpicklable: Unpicklable = Unpicklable(self)
         self.workers: WorkerRuns = WorkerRuns(self)
 
         self.devices: Devices = Devices(self, lambda: self.loaders.is_feeding)
@@ -100,6 +102,7 @@ class Interpreter(Machine):
         domains += [self.threads, LibraryThreads(self), self.exposure]
         loading = [self.cut_offs, self.datasets, self.loaders, self.passes, self.staleness, self.subsets]
         loading += [self.batches, self.iterators, self.kept, self.lengths, self.other_gpus, self.gradients]
+        loading += [self.unpicklable]
         self.events = broadcast([*domains, Indexing(self), Sharding(self), *of_ranks, self.epochs, *loading])
 
     @property

@@ -221,6 +221,10 @@ def is_local(definition: Function | Class) -> bool:
     return not isinstance(scope, Module)
 
 
+def is_local_function(value: Value) -> bool:
+    return isinstance(value, Function) and (value.name == "<lambda>" or is_local(value))
+
+
 def _is_object(base: Value) -> bool:
     names = ("builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol")
     return isinstance(base, External) and base.name in names

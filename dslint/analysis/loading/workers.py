@@ -136,6 +136,7 @@ class WorkerRuns(Part):
                 doubts.describe(unknown[0])
                 if unknown
                 else vm.cut_offs.doubt(span, held, reach, summary.accesses)
+                or vm.unpicklable.doubt(sent, held, span)
             )
             summary = summary._replace(doubt=doubt)
         return tuple(filter(None, names)), summary

@@ -44,7 +44,10 @@ def of_function(call: Call, result: Value) -> Value:
     vm, tables = call.vm, call.vm.program.libraries
     if isinstance(result, Instance) and result.span is call.span and vm.datasets.is_dataset(result):
         result.taint |= blurred(call.taint) & OF_RANKS
-    if effect := _EFFECTS.get(tables.ranks.get(call.name) or ""):
+    group = tables.ranks.get(call.name) or ""
+    if vm.worker and group in ("collective", "barrier") and not call.name.startswith("?"):
+        vm.worker.lose_track(call.span, "worker code waits for the other ranks, whose group it is no part of")
+    if effect := _EFFECTS.get(group):
         effect(call, result)
     kind = tables.divisions.get(call.name)
     return result if kind is None else _divide(call, kind, result)

@@ -4,10 +4,11 @@ import json
 import textwrap
 
 PROGRAM = """\
-import json, os, weakref, zlib, boto3, cv2, numpy as np, pandas as pd, torch
+import argparse, json, os, re, weakref, zlib, boto3, cv2, numpy as np, pandas as pd, torch
 from pathlib import Path
 from sklearn.preprocessing import FunctionTransformer
 from torch import nn
+from tqdm import tqdm, trange
 from torch.utils.data import DataLoader, Dataset
 from torch.utils.tensorboard import SummaryWriter
 class Net(nn.Module):
@@ -17,6 +18,13 @@ class Net(nn.Module):
     def forward(self, x): return self.layers(x).relu() * 2
 @torch.no_grad()
 def quietly(net, x): return net(x)
+def hooked(net, hook):
+    net.register_forward_hook(hook)
+    return net
+class Forgetful:
+    def __init__(self): self.bar = tqdm(total=8)
+    def __getstate__(self): return {{}}
+FOUND = re.match("a", os.getcwd())
 class Data(Dataset):
     def __init__(self):
         self.held = {held}
@@ -74,12 +82,37 @@ CASES = [
     ("Net()", "with torch.no_grad(): return self.held(torch.ones(2))", SAFE),
     ("Net()", "return quietly(self.held, torch.ones(2))", SAFE),
     ("nn.Sequential(nn.AvgPool1d(2))", "return self.held(torch.ones(1, 2))", SAFE),
+    ("[re.match('a', name) for name in os.listdir()]", "return self.held[i][0]", UNKNOWN),
+    ("list(map(re.compile('a').search, os.listdir()))", "return self.held[i][0]", UNKNOWN),
+    ("[re.match('a', name).group(0) for name in os.listdir()]", READ, SAFE),
+    ("[name for name in os.listdir() if re.match('a', name)], re.match('a', 'a')[0]", READ, SAFE),
+    ("list(re.finditer('a', 'aa'))", "return self.held[i][0]", UNPICKLABLE),
+    ("[found.span() for found in re.finditer('a', 'aa')]", READ, SAFE),
+    ("None", "return FOUND[0]", SAFE),
+    ("tqdm(total=8)", "return i", UNKNOWN),
+    ("tqdm(os.listdir())", "return i", UNKNOWN),
+    ("list(tqdm(os.listdir())), list(trange(8))", READ, SAFE),
+    ("Forgetful()", "return i", SAFE),
+    ("argparse.ArgumentParser()", "return i", UNKNOWN),
+    ("argparse.ArgumentParser().parse_args()", "return i", SAFE),
+    ("pd.read_csv('a').iterrows()", "return i", UNKNOWN),
+    ("list(pd.read_csv('a').iterrows()), dict(pd.read_csv('a').items())", "return i", SAFE),
+    ("Net().parameters()", "return i", UNKNOWN),
+    ("hooked(Net(), lambda *given: None)", "return i", UNKNOWN),
+    ("hooked(Net(), quietly)", "return i", SAFE),
+    ("iter(torch.utils.data.RandomSampler(range(8)))", "return i", UNKNOWN),
+    ("list(iter(torch.utils.data.RandomSampler(range(8))))", READ, SAFE),
+    ("torch.cuda.Stream()", "return i", UNKNOWN),
+    ("torch.distributed.new_group()", "return i", UNKNOWN),
+    ("None", "torch.distributed.barrier()\nreturn i", UNKNOWN),
+    ("None", "torch.distributed.all_reduce(torch.ones(1))\nreturn i", UNKNOWN),
+    ("torch.distributed.barrier()", "return i", SAFE),
 ]
 
 
 def test_verdicts_under_fork_and_spawn(project):
     for at, (held, item, _) in enumerate(CASES):
-        project.write({f"case{at:02}.py": PROGRAM.format(held=held, item=textwrap.indent(item, " " * 8))})
+        project.write({f"case{at:03}.py": PROGRAM.format(held=held, item=textwrap.indent(item, " " * 8))})
     loaders = json.loads(project.run("loaders", "--output-format", "json").stdout)
     assert [
         (held, item, tuple(loader["start_methods"][method]["verdict"] for method in ("fork", "spawn")))

@@ -41,7 +41,7 @@ from dslint.analysis.core.values import (
     stranger,
     text_of,
 )
-from dslint.analysis.language.classes import is_local
+from dslint.analysis.language.classes import is_local_function
 from dslint.analysis.language.mappings import attribute_name
 from dslint.analysis.language.operators import pieces_of
 from dslint.analysis.models.roles import Call, Role
@@ -58,13 +58,9 @@ def _plain(call: Call) -> Value:
         taint &= ~FROM_CUT_OFF
     result = Unknown(taint & ~(FROM_UNSEEN | FROM_FOREIGN_STREAM))
     # A class may well keep a callback, as scikit-learn's `FunctionTransformer` does.
-    if call.name.rpartition(".")[2][:1].isupper() and any(map(_is_local_function, call.arguments.values())):
+    if call.name.rpartition(".")[2][:1].isupper() and any(map(is_local_function, call.arguments.values())):
         result.origin = Origin(call.name, call.span)
     return result
-
-
-def _is_local_function(value: Value) -> bool:
-    return isinstance(value, Function) and (value.name == "<lambda>" or is_local(value))
 
 
 def _opaque(call: Call) -> Value:
