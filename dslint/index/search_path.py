@@ -10,13 +10,14 @@ from dslint.index.sources import Source
 from dslint.source.discovery import holds_python
 from dslint.source.globs import is_within, lineage
 
-_STRING = re.compile(r"""(["'])([^"'\s]+)\1""")
-_FOLDER_NAME = re.compile(r"\w[\w.-]*")
+_STRING = re.compile(r"""(["'])([^"'\n]+)\1""")
+_FOLDER_NAME = re.compile(r"\w[\w. -]*")
+_EDITS_PATH = re.compile(r"sys\.path|path\.(?:insert|append|extend)\(|addsitedir\(")
 
 
 def added_folders(source: Source, root: str) -> Iterator[str]:
     """The folders with Python code that its strings spell, from its own folder or one above, up to `root`."""
-    if "sys.path" not in source.text:
+    if not _EDITS_PATH.search(source.text):
         return
     names = sorted({name for _, text in _STRING.findall(source.text) for name in _FOLDER_NAME.findall(text)})
     starts = [folder for folder in lineage(os.path.dirname(source.path)) if is_within(folder, root)]

@@ -67,17 +67,17 @@ def _imported_by(
             return not (path in listed or exclude.covers(path, root) or is_installed(path, project.root))
 
         sources = Sources(Project(root, [], None, project.buffers), source_cache)
-        files = imported_files(sources, sorted(scripts), is_wanted)
-        added = [
-            folder for path in (*sorted(scripts), *files) for folder in added_folders(sources[path], root)
-        ]
-        folders = tuple(folder for folder in dict.fromkeys(added) if folder not in walked)
-        if not folders:
-            return files
-        # The path is often set by one module, such as `_init_paths`, for the scripts that import it.
-        names = {name.rstrip("/").removesuffix(".py") for at in folders for name in sources.names_in(at)}
-        users = {*scripts, *_mentioning(names, project)}
-        return imported_files(sources, sorted(users), is_wanted, last_resort=folders)
+        users, folders = set(scripts), dict[str, None]()
+        while True:
+            files = imported_files(sources, sorted(users), is_wanted, last_resort=tuple(folders))
+            added = (at for path in (*sorted(scripts), *files) for at in added_folders(sources[path], root))
+            new = dict.fromkeys(at for at in added if at not in walked and at not in folders)
+            if not new:
+                return files
+            folders |= new
+            # The path is often set by one module, such as `_init_paths`, for the scripts that import it.
+            names = {name.rstrip("/").removesuffix(".py") for at in new for name in sources.names_in(at)}
+            users.update(_mentioning(names, project))
 
     return {root: under(root) for root in dict.fromkeys(roots)}
 

@@ -98,11 +98,11 @@ def discover(start: str, exclude: Globs, is_project: Callable[[str, Collection[s
 
 
 def may_hold_modules(path: str) -> bool:
-    """Whether it is a module, or a folder that an import can name, with Python files near its top."""
+    """Whether it is a module, or a folder with Python files near its top."""
     name = os.path.basename(path)
-    if not name.removesuffix(".py").isidentifier():
-        return False
-    return name.endswith(".py") or holds_python(path)
+    if name.endswith(".py"):
+        return name.removesuffix(".py").isidentifier()
+    return not name.startswith(".") and holds_python(path)
 
 
 def holds_python(folder: str) -> bool:

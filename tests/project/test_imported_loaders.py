@@ -91,6 +91,16 @@ LAYOUTS = {
         | {"train.py": ON_PATH.replace('"lib"', 'f"{sys.path[0]}/lib/mri-tools/src"')},
         ".",
     ),
+    "a folder that no import could name": (
+        {**GIT, ".gitignore": "third*", "third-party code/sets.py": LOADING}
+        | {"train.py": script('import site\nsite.addsitedir("third-party code")\nfrom sets import make')},
+        ".",
+    ),
+    "a path that an ignored module extends": (
+        {**GIT, ".gitignore": "lib/\next/", "train.py": ON_PATH, "ext/scans.py": LOADING}
+        | {"lib/sets.py": 'from sys import path\npath.append("ext")\nfrom scans import make\n'},
+        ".",
+    ),
     "a path that another module sets": (
         {**GIT, ".gitignore": "lib/", "lib/mri/sets.py": LOADING, "tools/_init_paths.py": INIT_PATHS}
         | {"tools/train.py": script("import _init_paths\nfrom mri.sets import make")},
