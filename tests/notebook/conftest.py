@@ -51,11 +51,17 @@ class Kernel:
             if message["parent_header"].get("msg_id") != request["header"]["msg_id"]:
                 continue
             if content.get("execution_state") == "idle":
-                return
+                return self._await_reply(request)
             if "data" in content:
                 yield Output(kind, content["data"]["text/plain"], content["data"].get("text/html", ""))
             elif kind in ("stream", "error"):
                 yield Output(kind, content.get("text") or f"{content['ename']}: {content['evalue']}")
+
+    def _await_reply(self, request):
+        """ipykernel 7.3 can go deaf if the next request arrives while it is sending a reply."""
+        reply = self.client.get_shell_msg(timeout=120)
+        while reply["parent_header"].get("msg_id") != request["header"]["msg_id"]:
+            reply = self.client.get_shell_msg(timeout=120)
 
     def run(self, code, cell_id=None):
         return list(self.outputs(code, cell_id))
